@@ -1,0 +1,1 @@
+"""The sleepward command and Python API."""

@@ -1,0 +1,3 @@
+from sleepward.main import main
+
+main()

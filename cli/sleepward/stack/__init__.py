@@ -1,0 +1,1 @@
+"""Installs, configures and supervises Kafka, Redis and the services on one machine."""

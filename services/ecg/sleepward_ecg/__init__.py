@@ -1,0 +1,1 @@
+"""Heartbeats and atrial fibrillation."""

@@ -1,0 +1,1 @@
+"""Reads recordings, simulates nights, and publishes and archives their signals."""

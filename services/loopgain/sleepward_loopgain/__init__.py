@@ -1,0 +1,1 @@
+"""Breaths, flow reductions and respiratory loop gain."""

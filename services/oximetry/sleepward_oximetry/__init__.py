@@ -1,0 +1,1 @@
+"""Desaturations, oximetry indices and their support vector models."""

@@ -1,0 +1,1 @@
+"""Joins findings and intake into reports, stores them and serves them."""

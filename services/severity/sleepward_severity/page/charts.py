@@ -1,0 +1,47 @@
+"""Plots, described as data. The page's script draws them with uPlot."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+Colour = Literal["blue", "red", "orange", "green", "purple", "grey"]
+
+
+class Line(msgspec.Struct, frozen=True):
+    """One value for each of the chart's x values. None breaks the line."""
+
+    label: str
+    values: Sequence[float | None]
+    colour: Colour = "blue"
+    style: Literal["line", "dots", "bars"] = "line"
+
+
+class Band(msgspec.Struct, frozen=True):
+    """A filled interval around a line."""
+
+    label: str
+    low: Sequence[float | None]
+    high: Sequence[float | None]
+    colour: Colour = "blue"
+
+
+class Shading(msgspec.Struct, frozen=True):
+    """Stretches of the x axis, each a start and an end, tinted behind the lines."""
+
+    label: str
+    spans: Sequence[tuple[float, float]]
+    colour: Colour = "red"
+
+
+class Chart(msgspec.Struct, frozen=True):
+    """With no `x_label`, x is seconds from the recording's start and the chart shares the whole night's axis."""
+
+    title: str
+    y_label: str
+    x: Sequence[float]
+    lines: Sequence[Line] = ()
+    bands: Sequence[Band] = ()
+    shadings: Sequence[Shading] = ()
+    x_label: str | None = None
+    y_range: tuple[float, float] | None = None

@@ -1,0 +1,1 @@
+"""What every service agrees on: signals, messages, the analyser protocol and the worker runtime."""

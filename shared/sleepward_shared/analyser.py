@@ -1,0 +1,86 @@
+"""The protocol between an analyser's science and the two shells that run it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import msgspec
+import numpy as np
+
+from sleepward_shared.context import Context
+from sleepward_shared.signals import Channel, Role, Samples, Stream
+
+StateT = TypeVar("StateT", bound=msgspec.Struct)
+FeaturesT = TypeVar("FeaturesT", bound=msgspec.Struct)
+FeaturesT_co = TypeVar("FeaturesT_co", bound=msgspec.Struct, covariant=True)
+SummaryT = TypeVar("SummaryT", bound=msgspec.Struct)
+
+Channels = Mapping[Role, Channel]
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """Each channel's samples from `channel.index_at(start_s)` up to `channel.index_at(end_s)`.
+
+    Epochs follow each other without holes, as a pause in the recording arrives as NaN. Only the last may be short.
+    """
+
+    start_s: float
+    end_s: float
+    samples: Mapping[Role, Samples]
+
+
+class Extractor(Protocol[StateT, FeaturesT_co]):
+    """The streaming half of an analyser: deterministic, and blind to the context.
+
+    All that it remembers between epochs is in `state`, which is small, bounded and encodable by `codec`.
+    Features are a struct of arrays, which the shells join along their first axis.
+    """
+
+    state: StateT
+
+    def feed(self, epoch: Epoch) -> FeaturesT_co: ...
+
+    def finish(self) -> FeaturesT_co:
+        """The features that were held back to see what followed."""
+
+
+@dataclass(frozen=True)
+class Night(Generic[FeaturesT]):
+    """All that a summary is made from."""
+
+    channels: Channels
+    duration_s: float
+    features: FeaturesT
+    context: Context
+    ended: bool  # False for the running summary of a night that is still streaming.
+
+
+@dataclass(frozen=True)
+class Analyser(Generic[StateT, FeaturesT, SummaryT]):
+    stream: Stream
+    epoch_s: int
+    state_type: type[StateT]
+    features_type: type[FeaturesT]
+    extractor: Callable[[Channels, StateT | None], Extractor[StateT, FeaturesT]]  # None starts a night.
+    summarise: Callable[[Night[FeaturesT]], SummaryT]
+
+
+AnyAnalyser = Analyser[Any, Any, Any]
+
+
+@dataclass(frozen=True)
+class ModelPaths:
+    """A lab's own models. None selects the shipped model, where there is one."""
+
+    ecg: Path | None = None
+    oximetry: Path | None = None
+    paediatric_oximetry: Path | None = None
+    intake: Path | None = None
+    phenotypes: Path | None = None
+
+
+def join_features(parts: Sequence[FeaturesT]) -> FeaturesT:
+    columns = zip(*(msgspec.structs.astuple(part) for part in parts), strict=True)
+    return type(parts[0])(*(np.concatenate(column) for column in columns))

@@ -1,0 +1,79 @@
+"""What is known about a night besides its signals."""
+
+from enum import StrEnum
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+ADULT_FROM_YEARS = 18
+
+
+class Span(msgspec.Struct, frozen=True):
+    start_s: float
+    duration_s: float
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.duration_s
+
+
+class Stage(StrEnum):
+    WAKE = "W"
+    N1 = "N1"
+    N2 = "N2"
+    N3 = "N3"
+    REM = "R"
+
+
+class StageSpan(Span, frozen=True):
+    stage: Stage
+
+
+class Therapy(StrEnum):
+    PAP = "pap"
+    OXYGEN = "oxygen"
+
+
+class TherapySpan(Span, frozen=True):
+    therapy: Therapy
+
+
+class Context(msgspec.Struct, frozen=True):
+    """Everything besides the signals that can change a summary. A change of context rescores the night."""
+
+    # None for an adult, known or assumed: no analyser needs an adult's age, so it stays out of the topics.
+    child_age_years: float | None = None
+    stages: tuple[StageSpan, ...] = ()
+    arousals: tuple[Span, ...] = ()
+    therapy: tuple[TherapySpan, ...] = ()
+    lights_on: tuple[Span, ...] = ()
+
+    @property
+    def is_child(self) -> bool:
+        return self.child_age_years is not None
+
+    def counted_seconds(self, duration_s: int) -> NDArray[np.bool_]:
+        """For each second, whether it counts: the lights are off and, given a hypnogram, it is scored as sleep."""
+        counted = ~seconds_within(self.lights_on, duration_s)
+        if self.stages:
+            counted &= seconds_within(tuple(s for s in self.stages if s.stage is not Stage.WAKE), duration_s)
+        return counted
+
+    def treated_seconds(self, duration_s: int, therapy: Therapy | None = None) -> NDArray[np.bool_]:
+        """For each second, whether the given therapy, or with None any therapy, was on."""
+        return seconds_within(tuple(s for s in self.therapy if therapy in (None, s.therapy)), duration_s)
+
+
+def seconds_within(spans: tuple[Span, ...], duration_s: int) -> NDArray[np.bool_]:
+    """For each second of the night, whether one of the spans covers it."""
+    covered = np.zeros(duration_s, dtype=np.bool_)
+    for span in spans:
+        covered[max(0, round(span.start_s)) : max(0, round(span.end_s))] = True
+    return covered
+
+
+def true_runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """The start and the end (exclusive) of each run of true values."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

@@ -1,0 +1,1 @@
+"""The streaming shell: Kafka, Faust and Redis plumbing that the services share."""

@@ -1,0 +1,67 @@
+"""Settings, from SLEEPWARD_* variables, then `settings.env`, then what `sleepward up` left in SLEEPWARD_HOME."""
+
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.errors import SleepwardError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SLEEPWARD_", env_ignore_empty=True, extra="ignore")
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("sleepward"))
+    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("sleepward"))
+
+    kafka_servers: str | None = None
+    kafka_username: str = "sleepward"
+    kafka_password: SecretStr | None = None
+    redis_url: SecretStr | None = None
+    api_url: str | None = None
+    api_token: SecretStr | None = None
+    http_host: str = "127.0.0.1"
+
+    ecg_model: Path | None = None
+    oximetry_model: Path | None = None
+    paediatric_oximetry_model: Path | None = None
+    intake_model: Path | None = None
+    phenotypes_model: Path | None = None
+
+    @property
+    def stack_file(self) -> Path:
+        return self.home / "stack.env"
+
+    @property
+    def archive_dir(self) -> Path:
+        return self.home / "archive"
+
+    @property
+    def models(self) -> ModelPaths:
+        return ModelPaths(
+            self.ecg_model,
+            self.oximetry_model,
+            self.paediatric_oximetry_model,
+            self.intake_model,
+            self.phenotypes_model,
+        )
+
+    def require(self, name: str) -> str:
+        """The text of a setting that the caller cannot do without."""
+        value = getattr(self, name)
+        if value is None:
+            raise SleepwardError(
+                f"No stack is set up in {self.home}. Start one with `sleepward up`, or set SLEEPWARD_{name.upper()}."
+            )
+        return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+
+
+def load_settings() -> Settings:
+    try:
+        base = Settings()
+        return Settings(_env_file=(base.stack_file, base.home / "settings.env"), _env_file_encoding="utf-8-sig")
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise SleepwardError(f"SLEEPWARD_{str(first['loc'][0]).upper()} is not valid: {first['msg']}.") from None

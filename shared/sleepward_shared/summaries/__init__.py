@@ -1,0 +1,1 @@
+"""What each analyser tells the severity service about a night."""
