@@ -1,0 +1,126 @@
+"""What the oximetry analyser says about a night."""
+
+import zlib
+from enum import StrEnum
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_shared.context import Span, true_runs
+
+
+class Desaturation(msgspec.Struct, frozen=True, array_like=True):
+    """A fall of 3 points or more, from the last second at its baseline to the end of its recovery."""
+
+    start_s: int
+    nadir_s: int
+    end_s: int
+    depth_points: int
+
+
+class OximetryPeriod(StrEnum):
+    DIAGNOSTIC = "diagnostic"
+    PAP = "pap"
+    OXYGEN = "oxygen"
+    PAP_AND_OXYGEN = "pap_and_oxygen"
+
+
+class PulseStatistics(msgspec.Struct, frozen=True):
+    analysed_s: int
+    mean_bpm: float
+    sd_bpm: float
+    min_bpm: int
+    max_bpm: int
+
+
+class OximetryIndices(msgspec.Struct, frozen=True, kw_only=True):
+    """Over the valid, counted seconds of one period. Rates are None where the period is too short to have one."""
+
+    period: OximetryPeriod
+    analysed_s: int
+    mean_spo2: float
+    min_spo2: int
+    desaturation_count: int
+    odi3_per_h: float | None
+    odi4_per_h: float | None
+    t90_s: int
+    t88_s: int
+    t80_s: int
+    mean_depth_points: float | None
+    desaturation_area_point_min_per_h: float | None
+    pulse: PulseStatistics | None
+
+
+class AhiEstimate(msgspec.Struct, frozen=True):
+    """Events an hour, with a 95% prediction interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class Risk(msgspec.Struct, frozen=True):
+    """For an AHI of 5 or more. A score above 0 is a positive result."""
+
+    score: float
+    probability: float
+
+
+class Explanation(msgspec.Struct, frozen=True, kw_only=True):
+    """How one feature moves the two predictions: over the model's patients (global), and near this night (local)."""
+
+    feature: str
+    label: str
+    value: float
+    global_ahi_per_h: float
+    local_ahi_per_h: float
+    global_score: float
+    local_score: float
+
+
+class Prediction(msgspec.Struct, frozen=True, kw_only=True):
+    model: str
+    ahi: AhiEstimate
+    risk: Risk
+    explanations: tuple[Explanation, ...] = ()
+
+
+class McGill(msgspec.Struct, frozen=True, kw_only=True):
+    score: int
+    meaning: str
+    clusters: int
+    falls_below_90: int
+    falls_below_85: int
+    falls_below_80: int
+
+
+class OximetrySummary(msgspec.Struct, frozen=True, kw_only=True):
+    """`desaturations` and the SpO2 trace cover the whole recording. All else honours the night's context."""
+
+    packed_spo2: bytes = zlib.compress(b"")  # From `pack_spo2`.
+    desaturations: tuple[Desaturation, ...] = ()
+    artefact_s: int = 0
+    periods: tuple[OximetryIndices, ...] = ()
+    reason: str | None = None  # Why there are no periods.
+    pulse: PulseStatistics | None = None  # Over all counted time, with or without SpO2.
+    prediction: Prediction | None = None
+    prediction_reason: str | None = None  # Why there is no prediction.
+    mcgill: McGill | None = None
+    paediatric_features: dict[str, float | None] | None = None
+    warnings: tuple[str, ...] = ()
+
+    def spo2_by_second(self) -> NDArray[np.float64]:
+        """In percent, with NaN where there was no reading or it was rejected."""
+        whole = np.frombuffer(zlib.decompress(self.packed_spo2), np.uint8)
+        return np.where(whole > 0, whole, np.nan)
+
+    @property
+    def valid_spans(self) -> tuple[Span, ...]:
+        runs = true_runs(np.isfinite(self.spo2_by_second()))
+        return tuple(Span(float(start), float(end - start)) for start, end in runs)
+
+
+def pack_spo2(spo2_by_second: NDArray[np.float64]) -> bytes:
+    """A byte a second, compressed, so that days of it fit in one message."""
+    return zlib.compress(np.rint(np.nan_to_num(spo2_by_second)).astype(np.uint8).tobytes(), level=1)
