@@ -8,6 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_DURATION_H = 168
+
 Samples = NDArray[np.float32]
 """Physical values at a channel's own rate. NaN marks a sample that was not recorded."""
 

@@ -1,0 +1,65 @@
+"""Finds when positive airway pressure was on, from the device's own channels."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from sleepward_ingest.timeline import Timeline
+from sleepward_shared.context import Therapy, TherapySpan, true_runs
+from sleepward_shared.signals import Role, Samples
+
+_WINDOW_S = 30
+_LOWEST_PRESSURE_CMH2O = 2.5  # Devices start at 4; a cannula's swings average near 0.
+_BREATHING_BAND_HZ = (0.1, 1.0)
+_LONGEST_BREAK_WINDOWS = 6  # An apnoea under the mask stops the flow, not the therapy.
+_SHORTEST_USE_WINDOWS = 4
+_OTHER_FLOWS = {Role.NASAL_PRESSURE, Role.THERMAL_FLOW, Role.AIRFLOW}
+
+
+def pap_periods(timeline: Timeline) -> tuple[TherapySpan, ...]:
+    channels = timeline.channels
+    if Role.PAP_PRESSURE in channels:
+        runs = true_runs(_windows(timeline, Role.PAP_PRESSURE, lambda p: np.median(p) >= _LOWEST_PRESSURE_CMH2O))
+    elif Role.PAP_FLOW in channels and not _OTHER_FLOWS & channels.keys():
+        runs = true_runs(_windows(timeline, Role.PAP_FLOW, lambda _: True))
+    elif Role.PAP_FLOW in channels:
+        # A diagnostic montage often keeps a PAP input that holds only noise.
+        rate_hz = channels[Role.PAP_FLOW].rate_hz
+        runs = _sustained(true_runs(_windows(timeline, Role.PAP_FLOW, lambda flow: _breathes(flow, rate_hz))))
+    else:
+        runs = []
+    return tuple(
+        TherapySpan(first * _WINDOW_S, min(end * _WINDOW_S, timeline.duration_s) - first * _WINDOW_S, Therapy.PAP)
+        for first, end in runs
+    )
+
+
+def _windows(timeline: Timeline, role: Role, is_on: Callable[[Samples], bool | np.bool_]) -> np.ndarray:
+    flags = np.zeros(math.ceil(timeline.duration_s / _WINDOW_S), dtype=np.bool_)
+    for number in range(len(flags)):
+        samples = timeline.read(role, number * _WINDOW_S, min((number + 1) * _WINDOW_S, timeline.duration_s))
+        recorded = samples[np.isfinite(samples)]
+        flags[number] = recorded.size > 0 and is_on(recorded)
+    return flags
+
+
+def _breathes(flow: Samples, rate_hz: float) -> bool:
+    """Whether the signal has a breathing rhythm: most of its power in that band, and much of it at one rate."""
+    power = np.abs(np.fft.rfft((flow - flow.mean()) * np.hanning(len(flow)))) ** 2
+    frequency_hz = np.fft.rfftfreq(len(flow), 1 / rate_hz)
+    in_band = power[(frequency_hz >= _BREATHING_BAND_HZ[0]) & (frequency_hz <= _BREATHING_BAND_HZ[1])]
+    if np.ptp(flow) == 0 or len(in_band) < 5:
+        return False
+    return bool(in_band.sum() > 0.5 * power.sum() and np.convolve(in_band, np.ones(5)).max() > 0.6 * in_band.sum())
+
+
+def _sustained(runs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int, int]] = []
+    for first, end in runs:
+        if joined and first - joined[-1][1] <= _LONGEST_BREAK_WINDOWS:
+            start, _, used = joined.pop()
+            joined.append((start, end, used + end - first))
+        else:
+            joined.append((first, end, end - first))
+    return [(first, end) for first, end, used in joined if used >= max(_SHORTEST_USE_WINDOWS, (end - first) / 2)]

@@ -1,0 +1,185 @@
+"""The header of an EDF, EDF+ or BDF file. A field that is not needed may hold anything."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+
+from sleepward_shared.errors import SleepwardError
+
+_BYTES_PER_SAMPLE = {b"0": 2, b"\xffBIOSEMI": 3}
+_FILE_FIELDS = {
+    "version": 8,
+    "patient": 80,
+    "recording": 80,
+    "start date": 8,
+    "start time": 8,
+    "header size": 8,
+    "reserved": 44,
+    "number of records": 8,
+    "record duration": 8,
+    "number of signals": 4,
+}
+_SIGNAL_FIELDS = {
+    "label": 16,
+    "transducer": 80,
+    "unit": 8,
+    "physical minimum": 8,
+    "physical maximum": 8,
+    "digital minimum": 8,
+    "digital maximum": 8,
+    "prefiltering": 80,
+    "samples per record": 8,
+    "reserved": 32,
+}
+_BLOCK_BYTES = 256
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_OLDEST_YEARS = 115  # Anonymisers write birth dates around 1900.
+
+
+@dataclass(frozen=True)
+class SignalHeader:
+    label: str
+    transducer: str
+    unit: str
+    samples_per_record: int
+    record_offset_bytes: int
+    gain_and_offset: tuple[float, float] | None  # None where the calibration is empty or unreadable.
+
+    @property
+    def holds_annotations(self) -> bool:
+        return self.label in ("EDF Annotations", "BDF Annotations")
+
+
+@dataclass(frozen=True)
+class EdfHeader:
+    bytes_per_sample: int
+    patient: tuple[str, ...]
+    recording: tuple[str, ...]
+    started_at: datetime | None
+    discontinuous: bool
+    stated_record_count: int  # -1 while the file is being written.
+    record_s: float
+    signals: tuple[SignalHeader, ...]
+
+    @property
+    def size_bytes(self) -> int:
+        return _BLOCK_BYTES * (1 + len(self.signals))
+
+    @property
+    def record_bytes(self) -> int:
+        return self.bytes_per_sample * sum(signal.samples_per_record for signal in self.signals)
+
+    def patient_subfield(self, index: int) -> str | None:
+        """An EDF+ subfield: code, sex, birth date or name. Plain EDF has free text there, which tells nothing."""
+        if len(self.patient) < 4 or self.patient[1].upper() not in ("F", "M", "X"):
+            return None
+        return None if self.patient[index].upper() == "X" else self.patient[index]
+
+    @property
+    def age_years(self) -> float | None:
+        born = _long_date(self.patient_subfield(2) or "")
+        date_is_hidden = self.recording[:2] == ("Startdate", "X")
+        if born is None or self.started_at is None or date_is_hidden:
+            return None
+        age_years = _age_years(born, self.started_at.date())
+        # Some systems write the day of the study where no birth date was typed in.
+        return age_years if born < self.started_at.date() and age_years <= _OLDEST_YEARS else None
+
+
+def read_header(path: Path) -> EdfHeader:
+    with path.open("rb") as file:
+        block = file.read(_BLOCK_BYTES)
+        bytes_per_sample = _BYTES_PER_SAMPLE.get(block[:8].strip(b" \0"))
+        if bytes_per_sample is None or len(block) < _BLOCK_BYTES:
+            raise SleepwardError(f"{path} is not an EDF file.")
+        (fields,) = _split(block, _FILE_FIELDS, 1)
+        signal_count = int(_required_number(path, fields, "number of signals", minimum=1, maximum=9999))
+        block = file.read(_BLOCK_BYTES * signal_count)
+    if len(block) < _BLOCK_BYTES * signal_count:
+        raise SleepwardError(f"{path} is cut off inside its header.")
+
+    signals = []
+    offset_bytes = 0
+    for signal in _split(block, _SIGNAL_FIELDS, signal_count):
+        count = int(_required_number(path, signal, "samples per record", minimum=0))
+        calibration = _gain_and_offset(signal)
+        signals.append(
+            SignalHeader(signal["label"], signal["transducer"], signal["unit"], count, offset_bytes, calibration)
+        )
+        offset_bytes += count * bytes_per_sample
+    return EdfHeader(
+        bytes_per_sample=bytes_per_sample,
+        patient=tuple(fields["patient"].split()),
+        recording=tuple(fields["recording"].split()),
+        started_at=_start(fields),
+        discontinuous=fields["reserved"].startswith(("EDF+D", "BDF+D")),
+        stated_record_count=int(_required_number(path, fields, "number of records", minimum=-1)),
+        record_s=_required_number(path, fields, "record duration", minimum=0),
+        signals=tuple(signals),
+    )
+
+
+def _split(block: bytes, widths: dict[str, int], count: int) -> list[dict[str, str]]:
+    """EDF stores a field for all `count` signals before the next field."""
+    text = block.decode("latin-1").replace("\0", " ")
+    rows: list[dict[str, str]] = [{} for _ in range(count)]
+    position = 0
+    for name, width in widths.items():
+        for row in rows:
+            row[name] = text[position : position + width].strip()
+            position += width
+    return rows
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def _required_number(path: Path, fields: dict[str, str], name: str, minimum: float, maximum: float = 1e8) -> float:
+    value = _number(fields[name])
+    if not minimum <= value <= maximum:
+        raise SleepwardError(f"{path} has a damaged header: its {name} reads {fields[name]!r}.")
+    return value
+
+
+def _gain_and_offset(signal: dict[str, str]) -> tuple[float, float] | None:
+    low, high, digital_low, digital_high = (
+        _number(signal[f"{kind} {end}"]) for kind in ("physical", "digital") for end in ("minimum", "maximum")
+    )
+    if low == high or digital_low == digital_high or not math.isfinite(low + high + digital_low + digital_high):
+        return None
+    gain = (high - low) / (digital_high - digital_low)
+    return gain, low - gain * digital_low
+
+
+def _start(fields: dict[str, str]) -> datetime | None:
+    try:
+        day, month, year, hour, minute, second = map(
+            int, re.findall(r"\d+", f"{fields['start date']} {fields['start time']}")
+        )
+        # The standard's two-digit years run from 1985 to 2084; EDF+ spells the year out as well.
+        short = datetime(year + (1900 if year >= 85 else 2000), month, day, hour, minute, second)
+    except ValueError:
+        return None
+    spelt_out = _long_date("".join(fields["recording"].split()[1:2]))
+    return datetime.combine(spelt_out, short.time()) if spelt_out else short
+
+
+def _long_date(text: str) -> date | None:
+    """Reads 02-MAY-1951. `strptime` would expect the month in the machine's language."""
+    try:
+        day, month, year = text.upper().split("-")
+        return date(int(year), _MONTHS.index(month) + 1, int(day))
+    except ValueError:
+        return None
+
+
+def _age_years(born: date, on: date) -> float:
+    """Whole months, so that the age turns on the birthday and does not give the birth date away."""
+    months = (on.year - born.year) * 12 + on.month - born.month - (on.day < born.day)
+    return round(months / 12, 2)

@@ -1,0 +1,45 @@
+"""What a reader makes of one file, whatever its format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from sleepward_shared.context import Span
+from sleepward_shared.signals import Samples
+
+
+@dataclass(frozen=True)
+class Track:
+    """One signal as the file stores it: the samples of the file's segments, end to end."""
+
+    label: str
+    unit: str
+    rate_hz: float
+    sample_count: int
+    read: Callable[[int, int], Samples]  # Takes the first index and the index past the last.
+    transducer: str = ""
+    fault: str | None = None  # Why the samples cannot be trusted.
+
+
+@dataclass(frozen=True)
+class Annotation:
+    start_s: float
+    duration_s: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """Times are seconds from this file's own start."""
+
+    path: Path
+    started_at: datetime | None
+    segments: tuple[Span, ...]  # The stretches that were recorded, in order.
+    tracks: tuple[Track, ...]
+    annotations: tuple[Annotation, ...] = ()
+    patient_code: str | None = None
+    patient_name: str | None = None
+    age_years: float | None = None
+    simulated: bool = False
+    notes: tuple[str, ...] = ()

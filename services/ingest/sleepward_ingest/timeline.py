@@ -1,0 +1,102 @@
+"""Lays the tracks of a night's files on one time axis, and reads any stretch of it."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from sleepward_ingest.montage import Choice
+from sleepward_ingest.readers.source import Source
+from sleepward_shared.context import Span
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.signals import Channel, Role, Samples
+
+# Headers give the start in whole seconds, so consecutive files can seem to overlap a little.
+_CLOCK_STEP_S = 2.0
+
+
+@dataclass(frozen=True)
+class PlacedFile:
+    source: Source
+    offset_s: float
+    choices: Sequence[Choice]
+
+
+@dataclass(frozen=True)
+class _Piece:
+    first_index: int
+    end_index: int
+    track_index: int  # Where the piece starts in its track.
+    choice: Choice
+    source: Source
+
+
+class Timeline:
+    def __init__(self, files: Sequence[PlacedFile]) -> None:
+        self.channels: dict[Role, Channel] = {}
+        self.labels: dict[Role, str] = {}
+        self._pieces: dict[Role, list[_Piece]] = {}
+        for role in Role:
+            if offers := [(file, c) for file in files for c in file.choices if c.channel.role is role]:
+                self._place(role, offers)
+        self.recorded = _union(
+            [Span(f.offset_s + s.start_s, s.duration_s) for f in files if f.choices for s in f.source.segments]
+        )
+        self.duration_s = round(self.recorded[-1].end_s, 6)
+
+    def read(self, role: Role, start_s: float, end_s: float) -> Samples:
+        """The samples of a stretch, with NaN where none were recorded."""
+        first, end = self.channels[role].index_at(start_s), self.channels[role].index_at(end_s)
+        samples = np.full(end - first, np.nan, np.float32)
+        pieces = self._pieces[role]
+        for number in range(bisect_right(pieces, first, key=lambda piece: piece.end_index), len(pieces)):
+            piece = pieces[number]
+            low, high = max(first, piece.first_index), min(end, piece.end_index)
+            if low >= high:
+                break
+            shift = piece.track_index - piece.first_index
+            samples[low - first : high - first] = (
+                piece.choice.track.read(low + shift, high + shift) * piece.choice.scale
+            )
+        return samples
+
+    def _place(self, role: Role, offers: list[tuple[PlacedFile, Choice]]) -> None:
+        # A PAP device writes its pressure at two rates into two files; the better label stands for both.
+        best_rank = min(choice.rank for _, choice in offers)
+        if role is Role.PAP_PRESSURE:
+            offers = [(file, choice) for file, choice in offers if choice.rank == best_rank]
+        first_file, first_choice = offers[0]
+        channel = first_choice.channel
+        pieces = []
+        for file, choice in offers:
+            track_index = 0
+            for segment in file.source.segments:
+                first = round((file.offset_s + segment.start_s) * choice.channel.rate_hz)
+                count = round(segment.duration_s * choice.channel.rate_hz)
+                pieces.append(_Piece(first, first + count, track_index, choice, file.source))
+                track_index += count
+            if choice.channel != channel:
+                raise SleepwardError(
+                    f"{first_file.source.path} and {file.source.path} both hold {role}, at different rates or in"
+                    " different units. Leave one of them out."
+                )
+        pieces.sort(key=lambda piece: piece.first_index)
+        for earlier, later in pairwise(pieces):
+            if earlier.end_index - later.first_index > max(1, _CLOCK_STEP_S * channel.rate_hz):
+                raise SleepwardError(
+                    f"{earlier.source.path} and {later.source.path} both hold {role} for the same time."
+                    " Leave one of them out."
+                )
+        self.channels[role], self.labels[role], self._pieces[role] = channel, first_choice.track.label, pieces
+
+
+def _union(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.start_s):
+        if merged and span.start_s <= merged[-1].end_s:
+            earlier = merged.pop()
+            span = Span(earlier.start_s, max(earlier.end_s, span.end_s) - earlier.start_s)
+        merged.append(span)
+    return merged

@@ -1,0 +1,125 @@
+"""The messages on Kafka, and the topics that carry them. Every message is keyed by its study's id."""
+
+import re
+from enum import StrEnum
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from sleepward_shared.context import Context
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.session import Block
+from sleepward_shared.signals import MAX_DURATION_H, Channel, Role, Stream
+
+# Ids become parts of paths, URLs and Redis keys.
+_STUDY_ID = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
+StudyId = Annotated[str, Meta(pattern=_STUDY_ID)]
+Fingerprint = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
+Seconds = Annotated[float, Meta(ge=0, le=MAX_DURATION_H * 3600)]
+
+
+def check_study_id(study: str) -> str:
+    if not re.match(_STUDY_ID, study):
+        raise SleepwardError(
+            "A study id has 1 to 64 letters, digits, dots, dashes or underscores, and starts with a letter or digit."
+        )
+    return study
+
+
+class Lane(StrEnum):
+    """Each lane has its own topics and consumers, so that a replay never queues ahead of a bed."""
+
+    LIVE = "live"
+    REPLAY = "replay"
+
+    def topic(self, stream: Stream) -> str:
+        return f"sleepward.{self}.{stream}"
+
+    @property
+    def findings_topic(self) -> str:
+        return f"sleepward.{self}.findings"
+
+
+RESCORE_TOPIC = "sleepward.rescore"
+ALL_TOPICS = (
+    *(lane.topic(stream) for lane in Lane for stream in Stream),
+    *(lane.findings_topic for lane in Lane),
+    RESCORE_TOPIC,
+)
+
+
+class Run(msgspec.Struct, frozen=True):
+    """One scoring of one recording. A rescoring has the next revision."""
+
+    study: StudyId
+    fingerprint: Fingerprint
+    revision: int
+
+
+class VersionedContext(msgspec.Struct, frozen=True):
+    version: int
+    context: Context
+
+
+class Message(msgspec.Struct, frozen=True, tag=True, kw_only=True):
+    format_version: Literal[1] = 1
+    run: Run
+
+
+class Opened(Message, frozen=True, kw_only=True):
+    """The first message of a stream."""
+
+    channels: Annotated[tuple[Channel, ...], Meta(min_length=1)]
+    context: VersionedContext
+
+
+class Chunk(Message, frozen=True, kw_only=True):
+    """All of a stream's channels for one stretch of time. It may overlap earlier chunks, but leaves no hole."""
+
+    blocks: dict[Role, Block]
+
+
+class Gap(Message, frozen=True, kw_only=True):
+    """A stretch in which nothing was recorded."""
+
+    start_s: Seconds
+    end_s: Seconds
+
+
+class ContextChanged(Message, frozen=True, kw_only=True):
+    context: VersionedContext
+
+
+class Ended(Message, frozen=True, kw_only=True):
+    duration_s: Seconds
+
+
+SignalMessage = Opened | Chunk | Gap | ContextChanged | Ended
+
+
+class Finding(Message, frozen=True, kw_only=True):
+    """An analyser's summary of the night so far. It replaces the one before."""
+
+    stream: Stream
+    position_s: float
+    context_version: int
+    ended: bool
+    summary: bytes | None = None  # The stream's summary type, encoded.
+    failure: str | None = None  # Why there is no summary, and will be none in this revision.
+
+    @property
+    def progress(self) -> tuple[bool, bool, int, float]:
+        """Findings may repeat or come late; only one with greater progress counts."""
+        return self.ended, self.failure is None, self.context_version, self.position_s
+
+    @classmethod
+    def failed(cls, run: Run, stream: Stream, reason: str) -> "Finding":
+        return cls(run=run, stream=stream, position_s=0, context_version=0, ended=True, failure=reason)
+
+
+class Rescore(Message, frozen=True, kw_only=True):
+    """Asks the ingest service to publish an archived night again."""
+
+    streams: tuple[Stream, ...]
+    context: VersionedContext
