@@ -1,0 +1,51 @@
+"""sleepward simulate"""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.signals import Role
+
+
+def simulate(
+    out: Annotated[Path, typer.Argument(metavar="OUT.edf", help="The recording to write.")],
+    hours: Annotated[float, typer.Option(help="The night's length.")] = 8,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same night.")] = 0,
+    events_per_h: Annotated[float, typer.Option(help="Apnoeas and hypopnoeas imposed on the airway.")] = 22,
+    loop_gain: Annotated[float, typer.Option(help="The true loop gain at one cycle a minute.")] = 0.6,
+    af_burden: Annotated[float, typer.Option(help="The fraction of the night in atrial fibrillation.")] = 0,
+    circulation_delay_s: Annotated[float, typer.Option(help="Long in heart failure: try 18 with a gain of 1.6.")] = 7,
+    co2_noise_mmhg: Annotated[float, typer.Option(help="The error of each end-tidal reading.")] = 0.2,
+    dropouts_per_h: Annotated[float, typer.Option(help="How often the cannula slips.")] = 0,
+    co2: Annotated[bool, typer.Option(help="Record a capnogram.")] = True,
+    arousals: Annotated[bool, typer.Option(help="Annotate the arousals.")] = True,
+    stages: Annotated[bool, typer.Option(help="Annotate a hypnogram.")] = False,
+) -> None:
+    """Write a simulated night, and its truth beside it."""
+    from sleepward_ingest.simulator import Scenario, is_simulated, write_night
+
+    if out.suffix.lower() != ".edf":
+        raise SleepwardError(f"{out} must end in .edf.")
+    if out.exists() and not is_simulated(out):
+        raise SleepwardError(f"{out} exists and is not a simulated night. Choose another name.")
+    if not (math.isfinite(hours) and 1 <= hours * 3600 <= 100 * 3600):
+        raise SleepwardError(f"--hours must be above 0 and at most 100, not {hours}.")
+    scenario = Scenario(
+        duration_s=round(hours * 3600),
+        seed=seed,
+        events_per_h=events_per_h,
+        loop_gain=loop_gain,
+        af_burden=af_burden,
+        circulation_delay_s=circulation_delay_s,
+        co2_noise_mmhg=co2_noise_mmhg,
+        dropouts_per_h=dropouts_per_h,
+        scored_arousals=arousals,
+        scored_stages=stages,
+        roles=tuple(role for role in Scenario().roles if co2 or role is not Role.CAPNOGRAM),
+    )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    truth = write_night(out, scenario)
+    typer.echo(f"Wrote the simulated night {out} and its truth {truth}.")

@@ -1,0 +1,113 @@
+"""Runs the closed loop: each breath follows the drive, and the gases follow the breaths."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_ingest.simulator import physiology as body
+from sleepward_ingest.simulator.scenario import Scenario
+from sleepward_ingest.simulator.schedule import ImposedEvent
+from sleepward_shared.context import Span
+
+STEP_S = 0.2
+_BREATH_LENGTH_SPREAD = 0.06
+_MAX_DRIVE = 4.0
+_AROUSAL_FADE_S = 5.0
+_CO2_DISTURBANCE_MMHG_PER_ROOT_S = 0.08  # Uneven perfusion and metabolism.
+
+
+@dataclass(frozen=True)
+class Breathing:
+    """Drive and ventilation are fractions of rest, one for each breath. The gases have one value for each step."""
+
+    start_s: NDArray[np.float64]
+    duration_s: NDArray[np.float64]
+    drive: NDArray[np.float64]
+    ventilation: NDArray[np.float64]
+    co2_mmhg: NDArray[np.float64]
+    o2_mmhg: NDArray[np.float64]
+    saturation: NDArray[np.float64]
+    arousals: tuple[Span, ...]
+
+    def sample(self, per_step: NDArray[np.float64], time_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.interp(time_s, np.arange(len(per_step)) * STEP_S, per_step)
+
+
+class _Gases:
+    """Lung and tissue stores, and the receptors that sense them after the circulation's delay."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._reflex = body.Chemoreflex.with_unit_loop_gain(scenario)
+        self._peripheral_steps = round(scenario.circulation_delay_s / STEP_S)
+        self._central_steps = self._peripheral_steps + round(body.CENTRAL_EXTRA_DELAY_S / STEP_S)
+        self._co2_output = body.RESTING_ALVEOLAR_L_PER_S * body.RESTING_CO2_MMHG
+        self._venous_co2 = body.RESTING_CO2_MMHG + self._co2_output / body.BLOOD_CO2_UPTAKE_L_PER_S
+        self._peripheral = self._central = 0.0
+        self.co2 = [body.RESTING_CO2_MMHG]
+        self.o2 = [body.RESTING_O2_MMHG]
+        self.saturation = [body.saturation(body.RESTING_O2_MMHG)]
+
+    @property
+    def chemical_drive(self) -> float:
+        """Above rest and as a fraction of it, at a loop gain of one."""
+        return (self._peripheral + self._central) / body.RESTING_VENTILATION_L_PER_S
+
+    def breathe(self, ventilation: float, disturbances_mmhg: list[float]) -> None:
+        alveolar = body.alveolar_ventilation(ventilation * body.RESTING_VENTILATION_L_PER_S)
+        resting_o2_uptake = body.RESTING_ALVEOLAR_L_PER_S * (body.INSPIRED_O2_MMHG - body.RESTING_O2_MMHG)
+        co2, o2, saturation, reflex = self.co2, self.o2, self.saturation, self._reflex
+        for disturbance_mmhg in disturbances_mmhg:
+            carotid, brain = (max(0, len(co2) - 1 - steps) for steps in (self._peripheral_steps, self._central_steps))
+            peripheral = reflex.peripheral_per_mmhg * (co2[carotid] - co2[0])
+            peripheral += reflex.hypoxic_per_saturation * (saturation[0] - saturation[carotid])
+            self._peripheral += STEP_S / body.PERIPHERAL_LAG_S * (peripheral - self._peripheral)
+            central = reflex.central_per_mmhg * (co2[brain] - co2[0])
+            self._central += STEP_S / body.CENTRAL_LAG_S * (central - self._central)
+
+            delivered = body.BLOOD_CO2_UPTAKE_L_PER_S * (self._venous_co2 - co2[-1])
+            stored = (self._co2_output - delivered) / body.BLOOD_CO2_UPTAKE_L_PER_S
+            self._venous_co2 += STEP_S * body.CARDIAC_OUTPUT_L_PER_S / body.TISSUE_STORE_L * stored
+            co2.append(co2[-1] + STEP_S / body.LUNG_CO2_STORE_L * (delivered - alveolar * co2[-1]) + disturbance_mmhg)
+
+            uptake = resting_o2_uptake + body.BLOOD_O2_UPTAKE_MMHG_L_PER_S * (saturation[-1] - saturation[0])
+            o2.append(o2[-1] + STEP_S / body.LUNG_O2_STORE_L * (alveolar * (body.INSPIRED_O2_MMHG - o2[-1]) - uptake))
+            saturation.append(body.saturation(o2[-1]))
+
+
+def run_loop(scenario: Scenario, events: list[ImposedEvent], rng: np.random.Generator) -> Breathing:
+    gases = _Gases(scenario)
+    upcoming = events[::-1]
+    breaths, arousals = [], []
+    noise = surge = 0.0
+    event_began_s = None
+    while (now_s := (len(gases.co2) - 1) * STEP_S) <= scenario.duration_s:
+        steps = round(scenario.breath_s * math.exp(rng.normal(0, _BREATH_LENGTH_SPREAD)) / STEP_S)
+        if event_began_s is not None and now_s - event_began_s >= upcoming[-1].duration_s:
+            event_began_s, surge = None, upcoming.pop().arousal_drive
+            if surge:
+                arousals.append(Span(round(now_s, 1), round(rng.uniform(5, 10), 1)))
+        elif event_began_s is None and upcoming and now_s >= upcoming[-1].start_s:
+            event_began_s = now_s
+
+        memory = scenario.drive_noise_memory
+        noise = memory * noise + rng.normal(0, scenario.drive_noise * math.sqrt(1 - memory**2))
+        drive = min(1 + scenario.loop_gain_at(now_s) * gases.chemical_drive + surge + noise, _MAX_DRIVE)
+        if drive < body.APNOEIC_DRIVE:
+            drive = 0.0
+        ventilation = drive
+        if event_began_s is not None:
+            event = upcoming[-1]
+            if now_s - event_began_s < event.effortless_s:
+                drive = 0.0
+            ventilation = min(drive, event.airway_opening * (1 + noise))
+
+        breaths.append((now_s, steps * STEP_S, drive, max(ventilation, 0.0)))
+        disturbances_mmhg = rng.normal(0, _CO2_DISTURBANCE_MMHG_PER_ROOT_S * math.sqrt(STEP_S), steps)
+        gases.breathe(breaths[-1][-1], disturbances_mmhg.tolist())
+        surge *= math.exp(-steps * STEP_S / _AROUSAL_FADE_S)
+
+    start_s, duration_s, drives, ventilations = np.array(breaths).T
+    co2, o2, saturation = (np.array(values) for values in (gases.co2, gases.o2, gases.saturation))
+    return Breathing(start_s, duration_s, drives, ventilations, co2, o2, saturation, tuple(arousals))

@@ -1,0 +1,63 @@
+"""A simulated night as an EDF+ file, with its truth beside it."""
+
+import datetime as dt
+from pathlib import Path
+
+import edfio
+import msgspec
+
+from sleepward_ingest.simulator.night import simulate_night
+from sleepward_ingest.simulator.scenario import Scenario
+from sleepward_shared.signals import Role
+
+EQUIPMENT_CODE = "Sleepward_simulator"
+_START = dt.datetime(2020, 1, 1, 22, 30)
+_RECORDING_FIELD = slice(88, 168)
+# The trends' ranges give whole digital steps, so that a whole number is read back exactly.
+_LABELS_AND_RANGES = {
+    Role.NASAL_PRESSURE: ("Nasal Pressure", (-12, 12)),
+    Role.THERMAL_FLOW: ("Thermistor", (-1000, 1000)),
+    Role.AIRFLOW: ("Airflow", (-3, 3)),
+    Role.THORAX: ("Thorax", (-2000, 2000)),
+    Role.ABDOMEN: ("Abdomen", (-2000, 2000)),
+    Role.CAPNOGRAM: ("Capno", (-10, 120)),
+    Role.END_TIDAL_CO2: ("EtCO2", (0, 255)),
+    Role.END_TIDAL_O2: ("EtO2", (0, 255)),
+    Role.SPO2: ("SpO2", (0, 255)),
+    Role.PULSE: ("Pulse", (0, 255)),
+    Role.ECG: ("ECG II", (-5, 5)),
+}
+
+
+def truth_path(path: Path) -> Path:
+    return path.with_suffix(".truth.json")
+
+
+def is_simulated(path: Path) -> bool:
+    with path.open("rb") as file:
+        return EQUIPMENT_CODE.encode() in file.read(_RECORDING_FIELD.stop)[_RECORDING_FIELD]
+
+
+def write_night(path: Path, scenario: Scenario) -> Path:
+    """Write the recording to `path`, and give the path of its truth."""
+    night = simulate_night(scenario)
+    signals = []
+    for channel, samples in night.signals.items():
+        label, limits = _LABELS_AND_RANGES[channel.role]
+        signals.append(
+            edfio.EdfSignal(
+                samples.clip(*limits).astype(float),
+                channel.rate_hz,
+                label=label,
+                physical_dimension=channel.unit,
+                physical_range=limits,
+            )
+        )
+    annotations = [
+        *(edfio.EdfAnnotation(s.start_s, s.duration_s, f"Sleep stage {s.stage}") for s in night.context.stages),
+        *(edfio.EdfAnnotation(a.start_s, a.duration_s, "EEG arousal") for a in night.context.arousals),
+    ]
+    recording = edfio.Recording(startdate=_START.date(), equipment_code=EQUIPMENT_CODE)
+    edfio.Edf(signals, recording=recording, starttime=_START.time(), annotations=annotations).write(path)
+    truth_path(path).write_bytes(msgspec.json.format(msgspec.json.encode(night.truth)))
+    return truth_path(path)

@@ -1,0 +1,53 @@
+"""A simulated night as arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sleepward_ingest.simulator.control import run_loop
+from sleepward_ingest.simulator.heart import ECG_HZ, beat
+from sleepward_ingest.simulator.scenario import Scenario
+from sleepward_ingest.simulator.schedule import plan_dropouts, plan_events, plan_stages
+from sleepward_ingest.simulator.sensors import WAVE_HZ, Sensors
+from sleepward_ingest.simulator.truth import Truth, tell_truth
+from sleepward_shared.context import Context
+from sleepward_shared.signals import Channel, Role, Samples
+
+
+@dataclass(frozen=True)
+class SimulatedNight:
+    signals: dict[Channel, Samples]
+    context: Context  # What a technologist would have scored.
+    truth: Truth
+
+
+def simulate_night(scenario: Scenario) -> SimulatedNight:
+    def rng(purpose: str) -> np.random.Generator:
+        """Each part has its own random numbers, so that leaving a channel out changes no other."""
+        return np.random.default_rng([scenario.seed, *purpose.encode()])
+
+    stages = plan_stages(scenario)
+    dropouts = plan_dropouts(scenario, rng("dropouts"))
+    breathing = run_loop(scenario, plan_events(scenario, stages, rng("events")), rng("loop"))
+    heart = beat(scenario, breathing, rng("heart"))
+    sensors = Sensors(scenario, breathing, dropouts)
+    recorders = {
+        Channel(Role.NASAL_PRESSURE, WAVE_HZ, "cmH2O"): sensors.nasal_pressure,
+        Channel(Role.THERMAL_FLOW, WAVE_HZ, "uV"): sensors.thermal_flow,
+        Channel(Role.AIRFLOW, WAVE_HZ, "L/s"): sensors.airflow,
+        Channel(Role.THORAX, WAVE_HZ, "uV"): sensors.thorax,
+        Channel(Role.ABDOMEN, WAVE_HZ, "uV"): sensors.abdomen,
+        Channel(Role.CAPNOGRAM, WAVE_HZ, "mmHg"): sensors.capnogram,
+        Channel(Role.END_TIDAL_CO2, 1, "mmHg"): sensors.end_tidal_co2,
+        Channel(Role.END_TIDAL_O2, 1, "mmHg"): sensors.end_tidal_o2,
+        Channel(Role.SPO2, 1, "%"): sensors.spo2,
+        Channel(Role.PULSE, 1, "bpm"): heart.pulse,
+        Channel(Role.ECG, ECG_HZ, "mV"): heart.ecg,
+    }
+    signals = {
+        channel: np.asarray(record(rng(channel.role)), dtype=np.float32)
+        for channel, record in recorders.items()
+        if channel.role in scenario.roles
+    }
+    context = Context(stages=stages, arousals=breathing.arousals if scenario.scored_arousals else ())
+    return SimulatedNight(signals, context, tell_truth(scenario, breathing, heart, context, dropouts))

@@ -1,0 +1,59 @@
+"""What is imposed on the sleeper: airway events, sleep stages and a slipping cannula."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sleepward_ingest.simulator.scenario import Scenario
+from sleepward_shared.context import Span, Stage, StageSpan
+
+_SLEEP_LATENCY_S = 300
+_CYCLE_MINUTES = ((Stage.N1, 4), (Stage.N2, 28), (Stage.N3, 22), (Stage.N2, 16), (Stage.REM, 17), (Stage.WAKE, 3))
+
+
+@dataclass(frozen=True)
+class ImposedEvent:
+    start_s: float
+    duration_s: float
+    airway_opening: float  # The most that can be breathed, as a fraction of resting ventilation.
+    effortless_s: float  # How long the event goes without effort at first.
+    arousal_drive: float  # The surge that follows, as a fraction of resting ventilation; 0 without an arousal.
+
+
+def plan_stages(scenario: Scenario) -> tuple[StageSpan, ...]:
+    if not scenario.scored_stages:
+        return ()
+    stages = [StageSpan(0, min(_SLEEP_LATENCY_S, scenario.duration_s), Stage.WAKE)]
+    while (start_s := stages[-1].end_s) < scenario.duration_s:
+        stage, minutes = _CYCLE_MINUTES[(len(stages) - 1) % len(_CYCLE_MINUTES)]
+        stages.append(StageSpan(start_s, min(60 * minutes, scenario.duration_s - start_s), stage))
+    return tuple(stages)
+
+
+def plan_events(scenario: Scenario, stages: tuple[StageSpan, ...], rng: np.random.Generator) -> list[ImposedEvent]:
+    """One event at a random place in each of the night's equal slots, with room to recover after it."""
+    if scenario.events_per_h == 0:
+        return []
+    slot_s = 3600 / scenario.events_per_h
+    wake = [span for span in stages if span.stage is Stage.WAKE]
+    events = []
+    for slot in range(int(scenario.duration_s / slot_s)):
+        duration_s = rng.uniform(14, min(36, slot_s / 2))
+        start_s = slot * slot_s + rng.uniform(16, slot_s - duration_s)
+        is_apnoea = rng.random() < scenario.apnoea_share
+        effortless_s = 0.0
+        if is_apnoea and rng.random() < scenario.central_share:
+            effortless_s = duration_s if rng.random() < 0.5 else duration_s / 2
+        opening = rng.uniform(0, 0.03) if is_apnoea else rng.uniform(0.3, 0.55)
+        arousal_drive = rng.uniform(0.2, 0.6) if rng.random() < scenario.arousal_share else 0.0
+        if not any(span.start_s - duration_s < start_s < span.end_s for span in wake):
+            events.append(ImposedEvent(start_s, duration_s, opening, effortless_s, arousal_drive))
+    return events
+
+
+def plan_dropouts(scenario: Scenario, rng: np.random.Generator) -> tuple[Span, ...]:
+    count = round(scenario.dropouts_per_h * scenario.duration_s / 3600)
+    slot_s = scenario.duration_s / max(count, 1)
+    return tuple(
+        Span(round((slot + rng.uniform(0.1, 0.5)) * slot_s), round(rng.uniform(40, 280))) for slot in range(count)
+    )

@@ -1,0 +1,83 @@
+"""What really happened in a simulated night, read from the model's own state and not from its sensors."""
+
+import msgspec
+import numpy as np
+
+from sleepward_ingest.simulator.control import STEP_S, Breathing
+from sleepward_ingest.simulator.heart import Heart
+from sleepward_ingest.simulator.physiology import natural_cycle
+from sleepward_ingest.simulator.scenario import Scenario
+from sleepward_shared.context import Context, Span, true_runs
+
+_EVENT_S = 10
+
+
+class TrueEvent(Span, frozen=True):
+    kind: str
+
+
+class TrueLoopGain(msgspec.Struct, frozen=True):
+    from_s: float
+    lg1: float
+    lgn: float
+    natural_period_s: float
+
+
+class Truth(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = 1
+    simulated: bool = True
+    scenario: Scenario
+    events_per_h: float | None  # Per hour of sleep.
+    events: tuple[TrueEvent, ...]
+    loop_gain: tuple[TrueLoopGain, ...]
+    arousals: tuple[Span, ...]
+    dropouts: tuple[Span, ...]
+    mean_hr_bpm: float
+    af_burden: float
+    af_episodes: tuple[Span, ...]
+
+
+def tell_truth(
+    scenario: Scenario, breathing: Breathing, heart: Heart, context: Context, dropouts: tuple[Span, ...]
+) -> Truth:
+    asleep = context.counted_seconds(scenario.duration_s)
+    events = tuple(e for e in _score(breathing) if e.end_s <= scenario.duration_s and asleep[int(e.start_s)])
+    period_s, lgn_per_lg1 = natural_cycle(scenario)
+    return Truth(
+        scenario=scenario,
+        events_per_h=round(3600 * len(events) / int(asleep.sum()), 2) if asleep.any() else None,
+        events=events,
+        loop_gain=tuple(
+            TrueLoopGain(from_s, lg1, round(lg1 * lgn_per_lg1, 3), round(period_s, 1))
+            for from_s, lg1 in [(0.0, scenario.loop_gain), *sorted(scenario.loop_gain_steps)]
+        ),
+        arousals=breathing.arousals,
+        dropouts=dropouts,
+        mean_hr_bpm=round(60 / float(np.diff(heart.beats_s).mean()), 1),
+        af_burden=round(float(heart.in_af.mean()), 4),
+        af_episodes=heart.af_episodes,
+    )
+
+
+def _score(breathing: Breathing) -> list[TrueEvent]:
+    """The adult rules, against resting ventilation: a hypopnoea needs a 3-point fall or an arousal."""
+    arousals_s = np.array([arousal.start_s for arousal in breathing.arousals])
+    events = []
+    for first, stop in true_runs(breathing.ventilation <= 0.7):
+        start_s, duration_s = float(breathing.start_s[first]), float(breathing.duration_s[first:stop].sum())
+        still = [(first + a, first + b) for a, b in true_runs(breathing.ventilation[first:stop] <= 0.1)]
+        apnoeas = [(a, b) for a, b in still if breathing.duration_s[a:b].sum() >= _EVENT_S]
+        for a, b in apnoeas:
+            effort = breathing.drive[a:b] > 0
+            kind = "obstructive_apnoea" if effort[0] else "mixed_apnoea" if effort.any() else "central_apnoea"
+            events.append(_event(float(breathing.start_s[a]), float(breathing.duration_s[a:b].sum()), kind))
+        if not apnoeas and duration_s >= _EVENT_S:
+            saturation = breathing.saturation[round(start_s / STEP_S) : round((start_s + duration_s + 5) / STEP_S)]
+            fall_points = np.max(np.maximum.accumulate(saturation) - saturation) * 100
+            if round(fall_points) >= 3 or np.any((arousals_s > start_s) & (arousals_s < start_s + duration_s + 5)):
+                events.append(_event(start_s, duration_s, "hypopnoea"))
+    return events
+
+
+def _event(start_s: float, duration_s: float, kind: str) -> TrueEvent:
+    return TrueEvent(round(start_s, 1), round(duration_s, 1), kind)
