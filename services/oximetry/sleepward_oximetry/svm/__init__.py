@@ -1,0 +1,1 @@
+"""The stored support vector machines. They predict with numpy alone."""

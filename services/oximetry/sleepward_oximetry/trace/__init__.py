@@ -1,0 +1,1 @@
+"""Measurements on SpO2 and pulse by the second."""

@@ -1,0 +1,96 @@
+"""Rejects readings by their shape. Level alone would hide the deepest real desaturations."""
+
+import numpy as np
+
+from sleepward_oximetry.trace.series import Flags, Series, count_around, only
+from sleepward_shared.context import true_runs
+
+# The smallest jump in points, down and back, that makes a spike of at most so many seconds.
+_SPIKES = ((4, 3), (10, 6), (16, 10))
+# Oximeters that hold a reading for 15 s show real falls of over 20 points at once.
+_CLIFF_POINTS = 26
+_CLIFF_RECOVERED_POINTS = 10
+_CLIFF_LONGEST_S = 600
+_CLIFF_ACROSS_GAP_S = 60
+_DOUBTFUL_BELOW = 50
+_SMOOTH_POINTS = 12
+_ERRATIC_REVERSALS_PER_MIN = 12
+_FRAGMENT_S = 3
+_FROZEN_S = 2 * 3600
+_PULSE_SPIKE_BPM = 30
+
+
+def clean_spo2(spo2: Series) -> Series:
+    spo2 = only(spo2, ~(_erratic(spo2) | _spikes(spo2)))
+    spo2 = only(spo2, ~_under_cliffs(spo2))
+    spo2 = only(spo2, ~_abrupt_lows(spo2))
+    return only(spo2, ~_fragments(spo2))
+
+
+def clean_pulse(pulse: Series) -> Series:
+    """Leaves out readings far from the median of the 9 s around them."""
+    if not len(pulse):
+        return pulse
+    windows = np.sort(np.lib.stride_tricks.sliding_window_view(np.pad(pulse, 4, constant_values=np.nan), 9))
+    medians = windows[np.arange(len(pulse)), np.isfinite(windows).sum(axis=1) // 2]
+    return only(pulse, np.abs(pulse - medians) < _PULSE_SPIKE_BPM)
+
+
+def frozen(spo2: Series) -> Flags:
+    """Stretches in which the reading stays the same for hours, as a stuck oximeter's does."""
+    flags = np.zeros(len(spo2), np.bool_)
+    seconds = np.flatnonzero(np.isfinite(spo2))
+    for start, end in true_runs(np.diff(spo2[seconds]) == 0):
+        if end - start + 1 >= _FROZEN_S:
+            flags[seconds[start : end + 1]] = True
+    return flags
+
+
+def _spikes(spo2: Series) -> Flags:
+    flags = np.zeros(len(spo2), np.bool_)
+    jumps = np.diff(spo2, prepend=np.nan)
+    # Upward spikes only at their shortest: in severe apnoea, real peaks last a few seconds.
+    for sign, (points, longest_s) in [*((1, spike) for spike in _SPIKES), (-1, _SPIKES[0])]:
+        starts, ends = np.flatnonzero(sign * jumps <= -points), np.flatnonzero(sign * jumps >= points)
+        next_ends = np.append(ends, len(spo2) + longest_s + 1)[np.searchsorted(ends, starts)]
+        brief = next_ends - starts <= longest_s
+        for start, end in zip(starts[brief], next_ends[brief], strict=True):
+            flags[start:end] = True
+    return flags
+
+
+def _erratic(spo2: Series) -> Flags:
+    """Minutes that turn up and down faster than breathing can drive."""
+    seconds = np.flatnonzero(np.isfinite(spo2))
+    jumps = np.diff(spo2[seconds])
+    large = np.flatnonzero(np.abs(jumps) >= 2)
+    reversals = np.zeros(len(spo2), np.bool_)
+    reversals[seconds[large[1:][np.diff(np.sign(jumps[large])) != 0]]] = True
+    return count_around(count_around(reversals, 30) >= _ERRATIC_REVERSALS_PER_MIN, 15) > 0
+
+
+def _under_cliffs(spo2: Series) -> Flags:
+    """From a fall that no circulation could make until the reading is back, as when a probe slips."""
+    flags = np.zeros(len(spo2), np.bool_)
+    seconds = np.flatnonzero(np.isfinite(spo2))
+    cliffs = (np.diff(spo2[seconds]) <= -_CLIFF_POINTS) & (np.diff(seconds) <= _CLIFF_ACROSS_GAP_S)
+    for before, start in zip(seconds[:-1][cliffs], seconds[1:][cliffs], strict=True):
+        back = spo2[start : start + _CLIFF_LONGEST_S] >= spo2[before] - _CLIFF_RECOVERED_POINTS
+        flags[start : start + (int(back.argmax()) if back.any() else len(back))] = True
+    return flags
+
+
+def _abrupt_lows(spo2: Series) -> Flags:
+    """Very low readings, unless they were reached by a smooth fall."""
+    flags = np.zeros(len(spo2), np.bool_)
+    for start, end in true_runs(spo2 < _DOUBTFUL_BELOW):
+        flags[start:end] = not (start > 0 and spo2[start - 1] - spo2[start] <= _SMOOTH_POINTS)
+    return flags
+
+
+def _fragments(spo2: Series) -> Flags:
+    """A few readings between two gaps, from a probe that is coming off."""
+    flags = np.zeros(len(spo2), np.bool_)
+    for start, end in true_runs(np.isfinite(spo2)):
+        flags[start:end] = end - start <= _FRAGMENT_S and start > 0 and end < len(spo2)
+    return flags

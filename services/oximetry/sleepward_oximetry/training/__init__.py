@@ -1,0 +1,1 @@
+"""Fits and validates the support vector machines."""

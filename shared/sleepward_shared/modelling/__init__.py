@@ -1,0 +1,1 @@
+"""What the oximetry and intake models have in common: files, folds, figures and plots."""
