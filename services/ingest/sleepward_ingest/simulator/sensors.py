@@ -115,4 +115,5 @@ def _flow_shape(phase: Wave, roundness: float) -> Wave:
     inspiration = np.sin(np.pi * np.minimum(_PHASES / _INSPIRED_SHARE, 1)).clip(0) ** roundness
     expired = np.maximum((_PHASES - _INSPIRED_SHARE) / (1 - _INSPIRED_SHARE), 0)
     expiration = expired * (1 - expired) ** 2
-    return np.interp(phase, _PHASES, inspiration / inspiration.mean() - expiration / expiration.mean())
+    shape: Wave = inspiration / inspiration.mean() - expiration / expiration.mean()
+    return np.interp(phase, _PHASES, shape)

@@ -1,0 +1,1 @@
+"""Scores the events that need breathing, oximetry and the technologist's marks together."""

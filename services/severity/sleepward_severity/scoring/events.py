@@ -1,0 +1,93 @@
+"""Turns flow events into scored events, by their desaturations and arousals."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_shared.context import Context, Span
+from sleepward_shared.summaries.breathing import EventKind, FlowEvent
+from sleepward_shared.summaries.oximetry import Desaturation
+
+_TYPICAL_NADIR_LAG_S = 20  # From an event's end to the lowest SpO2 at the finger.
+_LONGEST_NADIR_LAG_S = 45
+_AROUSAL_LAG_S = 5
+_CHILD_CENTRAL_APNOEA_S = 20
+_ALWAYS_DESATURATES_S = 60
+_LONGEST_UNCONFIRMED_APNOEA_S = 120
+
+
+class ScoredEvent(msgspec.Struct, frozen=True, kw_only=True):
+    kind: EventKind
+    start_s: float
+    duration_s: float
+    obstructive: bool | None
+    desaturation_points: int | None
+    arousal: bool | None  # None where the night has no scored arousals.
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.duration_s
+
+
+def score_events(
+    candidates: Sequence[FlowEvent],
+    desaturations: Sequence[Desaturation],
+    has_spo2: NDArray[np.bool_],
+    context: Context,
+) -> tuple[list[ScoredEvent], list[Span]]:
+    """The events that meet the rules, and the long silences that were lost signal after all."""
+    arousals_s = sorted(arousal.start_s for arousal in context.arousals)
+    falls = _falls_by_event(candidates, desaturations)
+    events, lost = [], []
+    for index, candidate in enumerate(candidates):
+        fall = falls.get(index)
+        aroused = bisect_right(arousals_s, candidate.end_s + _AROUSAL_LAG_S) > bisect_right(
+            arousals_s, candidate.start_s
+        )
+        if _is_lost_signal(candidate, fall, has_spo2):
+            lost.append(Span(candidate.start_s, candidate.duration_s))
+        elif fall or aroused or not _needs_consequence(candidate, context):
+            events.append(
+                ScoredEvent(
+                    kind=candidate.kind,
+                    start_s=candidate.start_s,
+                    duration_s=candidate.duration_s,
+                    obstructive=candidate.obstructive,
+                    desaturation_points=fall.depth_points if fall else None,
+                    arousal=aroused if arousals_s else None,
+                )
+            )
+    return events, lost
+
+
+def _needs_consequence(event: FlowEvent, context: Context) -> bool:
+    if event.kind is EventKind.CENTRAL_APNOEA:
+        return context.is_child and event.duration_s < _CHILD_CENTRAL_APNOEA_S
+    return event.kind is EventKind.HYPOPNOEA
+
+
+def _is_lost_signal(event: FlowEvent, fall: Desaturation | None, has_spo2: NDArray[np.bool_]) -> bool:
+    """Nobody goes a minute without air and keeps their saturation: that is a sensor out of place."""
+    if event.kind is EventKind.HYPOPNOEA or event.duration_s <= _ALWAYS_DESATURATES_S:
+        return False
+    if fall and fall.nadir_s >= event.end_s - _AROUSAL_LAG_S and fall.nadir_s - fall.start_s >= event.duration_s / 3:
+        return False
+    watched = has_spo2[int(event.start_s) : int(event.end_s) + _TYPICAL_NADIR_LAG_S]
+    return bool(watched.mean() > 0.8) or event.duration_s > _LONGEST_UNCONFIRMED_APNOEA_S
+
+
+def _falls_by_event(events: Sequence[FlowEvent], desaturations: Sequence[Desaturation]) -> dict[int, Desaturation]:
+    """A fall confirms one event: the one whose end best explains the time of its nadir."""
+    ends_s = [event.end_s for event in events]
+    falls: dict[int, Desaturation] = {}
+    for fall in desaturations:
+        first = bisect_left(ends_s, fall.nadir_s - _LONGEST_NADIR_LAG_S)
+        causes = [i for i in range(first, min(first + 8, len(events))) if events[i].start_s + 5 <= fall.nadir_s]
+        if causes:
+            cause = min(causes, key=lambda i: (i in falls, abs(fall.nadir_s - ends_s[i] - _TYPICAL_NADIR_LAG_S)))
+            if cause not in falls or falls[cause].depth_points < fall.depth_points:
+                falls[cause] = fall
+    return falls

@@ -1,0 +1,78 @@
+"""Events an hour, for one period of the night."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_severity.scoring.events import ScoredEvent
+from sleepward_severity.scoring.hypoxic_burden import desaturation_area_point_min
+from sleepward_shared.summaries.breathing import EventKind
+from sleepward_shared.summaries.oximetry import OximetryPeriod
+
+SHORTEST_RATE_S = 60
+_SPO2_SHARE_FOR_HYPOPNOEAS = 0.5
+
+
+class RespiratoryIndices(msgspec.Struct, frozen=True, kw_only=True):
+    period: OximetryPeriod
+    analysed_s: int
+    with_spo2_s: int
+    lower_bound: bool  # Too little SpO2 to score the hypopnoeas.
+    counts: dict[str, int]
+    events_per_h: float
+    events_4_percent_per_h: float | None
+    apnoeas_per_h: float
+    hypopnoeas_per_h: float | None
+    obstructive_per_h: float  # All that is not known to be central.
+    central_per_h: float | None
+    per_h_by_kind: dict[str, float | None]
+    longest_event_s: float | None
+    hypoxic_burden_percent_min_per_h: float | None
+
+
+def period_indices(
+    period: OximetryPeriod,
+    scored: Sequence[ScoredEvent],
+    seconds: NDArray[np.bool_],
+    spo2: NDArray[np.float64],
+    *,
+    has_effort: bool,
+) -> RespiratoryIndices:
+    """`scored` are the period's events and `seconds` marks its valid, counted time."""
+    with_spo2 = seconds & np.isfinite(spo2)
+    hours, spo2_hours = int(seconds.sum()) / 3600, int(with_spo2.sum()) / 3600
+    lower_bound = spo2_hours < _SPO2_SHARE_FOR_HYPOPNOEAS * hours
+
+    def per_h(events: Sequence[ScoredEvent]) -> float:
+        """Hypopnoeas go unseen while SpO2 is lost, so that time is not part of their denominator."""
+        hypopnoeas = [event for event in events if event.kind is EventKind.HYPOPNOEA]
+        watched = sum(bool(with_spo2[int(event.start_s)]) for event in hypopnoeas)
+        hypopnoeas_per_h = max(len(hypopnoeas) / hours, 0 if lower_bound else watched / spo2_hours)
+        return round((len(events) - len(hypopnoeas)) / hours + hypopnoeas_per_h, 1)
+
+    by_kind: dict[str, float | None] = {k.value: per_h([e for e in scored if e.kind is k]) for k in EventKind}
+    if not has_effort:
+        by_kind |= dict.fromkeys(("obstructive_apnoea", "central_apnoea", "mixed_apnoea"))
+    if lower_bound and not by_kind["hypopnoea"]:
+        by_kind["hypopnoea"] = None
+    by_4_percent = [e for e in scored if e.kind is not EventKind.HYPOPNOEA or (e.desaturation_points or 0) >= 4]
+    area_point_min = desaturation_area_point_min([event.end_s for event in scored], spo2)
+    return RespiratoryIndices(
+        period=period,
+        analysed_s=int(seconds.sum()),
+        with_spo2_s=int(with_spo2.sum()),
+        lower_bound=lower_bound,
+        counts=dict(sorted(Counter(event.kind.value for event in scored).items())),
+        events_per_h=per_h(scored),
+        events_4_percent_per_h=None if lower_bound else per_h(by_4_percent),
+        apnoeas_per_h=per_h([event for event in scored if event.kind is not EventKind.HYPOPNOEA]),
+        hypopnoeas_per_h=by_kind["hypopnoea"],
+        obstructive_per_h=per_h([event for event in scored if event.obstructive is not False]),
+        central_per_h=per_h([event for event in scored if event.obstructive is False]) if has_effort else None,
+        per_h_by_kind=by_kind,
+        longest_event_s=max((event.duration_s for event in scored), default=None),
+        hypoxic_burden_percent_min_per_h=None if lower_bound else round(area_point_min / spo2_hours, 1),
+    )

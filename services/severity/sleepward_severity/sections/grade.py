@@ -1,0 +1,188 @@
+"""The report's conclusion: the grade, and what it rests on."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from sleepward_severity.patient import Patient
+from sleepward_severity.scoring.indices import RespiratoryIndices
+from sleepward_severity.sections.base import Section
+from sleepward_severity.sections.oximetry import OximetrySection
+from sleepward_severity.sections.respiration import RespirationSection
+from sleepward_shared.context import ADULT_FROM_YEARS
+from sleepward_shared.signals import Role
+from sleepward_shared.summaries.oximetry import OximetryPeriod
+
+_ADULT_BANDS_PER_H = (5, 15, 30)
+_CHILD_BANDS_PER_H = (1, 5, 10)
+_SHORTEST_FOR_NORMAL_S = 4 * 3600
+_SHORTEST_FOR_GRADE_S = 1800
+_FULL_WEIGHT_H = 2  # A shorter stretch must hold as many events as this many hours at the first band's edge.
+_POSITIVE_MCGILL = 2
+
+
+class Grade(StrEnum):
+    NORMAL = "normal"
+    MILD = "mild"
+    MODERATE = "moderate"
+    SEVERE = "severe"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Basis(StrEnum):
+    SCORED_EVENTS = "scored_events"
+    OXIMETRY = "oximetry"
+    NONE = "none"
+
+
+class SeveritySection(Section, frozen=True, kw_only=True):
+    """`reason` says why a grade is inconclusive."""
+
+    grade: Grade | None = None
+    basis: Basis | None = None
+    at_least: bool | None = None  # The true grade may be higher.
+    index: str | None = None
+    events_per_h: float | None = None
+    analysed_s: int | None = None
+    bands_per_h: tuple[int, ...] | None = None
+    adult_assumed: bool | None = None
+    oximetry_grade: Grade | None = None
+    disagreement: str | None = None
+    residual_per_h: dict[str, float] | None = None  # For each period on therapy.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    grade: Grade
+    basis: Basis
+    reason: str | None = None
+    index: str | None = None
+    events_per_h: float | None = None
+    analysed_s: int | None = None
+    at_least: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def severity_section(respiration: RespirationSection, oximetry: OximetrySection, patient: Patient) -> SeveritySection:
+    is_child = patient.age_years is not None and patient.age_years < ADULT_FROM_YEARS
+    bands = _CHILD_BANDS_PER_H if is_child else _ADULT_BANDS_PER_H
+    untreated = next((each for each in respiration.periods if each.period is OximetryPeriod.DIAGNOSTIC), None)
+    by_events = _by_events(untreated, respiration, oximetry, bands) if untreated else None
+    by_oximetry = _by_oximetry(oximetry, bands)
+
+    verdict = by_events or by_oximetry or _Verdict(Grade.INCONCLUSIVE, Basis.NONE, _why_nothing(respiration, oximetry))
+    # Oximetry steps in for a flow signal that failed, never for one that was watched and showed little.
+    flow_failed = untreated and (untreated.lower_bound or 2 * untreated.analysed_s < (oximetry.untreated_s or 0))
+    if verdict.grade is Grade.INCONCLUSIVE and flow_failed and by_oximetry and by_oximetry.reason is None:
+        verdict = by_oximetry
+
+    oximetry_grade = _band(oximetry.ahi.estimate, bands) if oximetry.ahi else None
+    residual = {each.period.value: each.events_per_h for each in respiration.periods if each is not untreated}
+    return SeveritySection(
+        grade=verdict.grade,
+        basis=verdict.basis,
+        reason=verdict.reason,
+        at_least=verdict.at_least,
+        index=verdict.index,
+        events_per_h=verdict.events_per_h,
+        analysed_s=verdict.analysed_s,
+        bands_per_h=bands,
+        adult_assumed=patient.age_years is None,
+        oximetry_grade=oximetry_grade,
+        disagreement=_disagreement(by_events, oximetry, bands),
+        residual_per_h=residual or None,
+        notes=(*verdict.notes, *(["No age is known, so an adult was assumed."] if patient.age_years is None else [])),
+    )
+
+
+def _band(events_per_h: float, bands: tuple[int, ...]) -> Grade:
+    return list(Grade)[bisect_right(bands, events_per_h)]
+
+
+def _is_positive(oximetry: OximetrySection) -> bool:
+    by_model = oximetry.risk is not None and oximetry.risk.score > 0
+    return by_model or (oximetry.mcgill is not None and oximetry.mcgill.score >= _POSITIVE_MCGILL)
+
+
+def _by_events(
+    untreated: RespiratoryIndices, respiration: RespirationSection, oximetry: OximetrySection, bands: tuple[int, ...]
+) -> _Verdict:
+    is_child = bands == _CHILD_BANDS_PER_H
+    events_per_h = untreated.obstructive_per_h if is_child else untreated.events_per_h
+    grade = _band(events_per_h, bands)
+    event_count = round(events_per_h * untreated.analysed_s / 3600)
+    from_belts = bool({Role.BELT_SUM, Role.THORAX, Role.ABDOMEN} & set(respiration.hypopnoea_sensors))
+    reason, notes = None, []
+    if untreated.analysed_s < _SHORTEST_FOR_GRADE_S:
+        reason = "Less than half an hour of untreated breathing could be scored."
+    elif grade is not Grade.NORMAL:
+        if event_count < _FULL_WEIGHT_H * bands[0]:
+            reason = "Too few events in too short a time to grade."
+        elif untreated.analysed_s < _SHORTEST_FOR_NORMAL_S:
+            notes.append("The grade rests on less than four untreated hours.")
+    elif untreated.lower_bound:
+        reason = "Hypopnoeas could not be scored without SpO2, so the low index is only a lower bound."
+    elif untreated.with_spo2_s < _SHORTEST_FOR_NORMAL_S:
+        reason = "Less than four untreated hours have both valid flow and SpO2, too little to call the night normal."
+    elif _is_positive(oximetry):
+        reason = "Few events were scored, but oximetry is positive."
+    elif from_belts:
+        reason = "Belts alone can miss obstructive events, so they cannot show that a night is normal."
+
+    if is_child and untreated.central_per_h is None:
+        notes.append("With no effort channel, every event was counted as obstructive.")
+    if untreated.central_per_h and untreated.central_per_h >= max(5, 0 if is_child else events_per_h / 2):
+        notes.append(f"Central events are frequent: {untreated.central_per_h} an hour.")
+    return _Verdict(
+        Grade.INCONCLUSIVE if reason else grade,
+        Basis.SCORED_EVENTS,
+        reason,
+        f"obstructive {respiration.index}" if is_child else respiration.index,
+        events_per_h,
+        untreated.analysed_s,
+        at_least=untreated.lower_bound and reason is None and grade is not Grade.SEVERE,
+        notes=notes,
+    )
+
+
+def _by_oximetry(oximetry: OximetrySection, bands: tuple[int, ...]) -> _Verdict | None:
+    if oximetry.ahi is None or oximetry.risk is None:
+        return None
+    grade = _band(oximetry.ahi.estimate, bands)
+    reason = None
+    # The risk score asks about an AHI of 5 whatever the age.
+    if (oximetry.ahi.estimate >= _ADULT_BANDS_PER_H[0]) != (oximetry.risk.score > 0):
+        reason = "Oximetry is borderline: its AHI estimate and its risk score disagree."
+    elif grade is Grade.NORMAL:
+        reason = "Oximetry is negative, but without flow no hypopnoeas could be scored, so apnoea is not ruled out."
+    return _Verdict(
+        Grade.INCONCLUSIVE if reason else grade,
+        Basis.OXIMETRY,
+        reason,
+        "estimated AHI",
+        oximetry.ahi.estimate,
+        oximetry.untreated_s,
+        notes=[f"Predicted from oximetry alone, with a range of {oximetry.ahi.low:.0f} to {oximetry.ahi.high:.0f}."],
+    )
+
+
+def _why_nothing(respiration: RespirationSection, oximetry: OximetrySection) -> str:
+    if (respiration.periods or oximetry.periods) and not oximetry.untreated_s:
+        return "All of the valid time was on therapy, and only untreated time gives a grade."
+    if _is_positive(oximetry):
+        return "Oximetry is positive by the McGill score, but a grade needs scored events."
+    why_not = oximetry.prediction_reason or oximetry.reason
+    return f"No untreated breathing could be scored, and oximetry gives no estimate. {why_not or ''}".strip()
+
+
+def _disagreement(by_events: _Verdict | None, oximetry: OximetrySection, bands: tuple[int, ...]) -> str | None:
+    if by_events is None or by_events.events_per_h is None:
+        return None
+    scored = f"Scored events give {by_events.events_per_h:.1f} an hour"
+    scored_band = _band(by_events.events_per_h, bands)
+    if oximetry.ahi and (predicted_band := _band(oximetry.ahi.estimate, bands)) is not scored_band:
+        return f"{scored}, but oximetry estimates {oximetry.ahi.estimate:.1f} ({predicted_band})."
+    if scored_band is Grade.NORMAL and _is_positive(oximetry):
+        return f"{scored}, but oximetry is positive."
+    return None

@@ -1,0 +1,148 @@
+"""The report's respiration section."""
+
+import math
+from typing import Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_severity.scoring.events import ScoredEvent, score_events
+from sleepward_severity.scoring.indices import SHORTEST_RATE_S, RespiratoryIndices, period_indices
+from sleepward_severity.scoring.periodic import PeriodicBreathing, periodic_breathing
+from sleepward_severity.sections.base import Missing, Section, Status
+from sleepward_shared.context import Context, Span, Therapy, seconds_within, true_runs
+from sleepward_shared.signals import Role
+from sleepward_shared.summaries.breathing import BreathingSummary, BreathingTrend, BreathStatistics, Co2Statistics
+from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary
+
+_HEADLINE_DIAGNOSTIC_S = 1800
+_BELTS = {Role.BELT_SUM, Role.THORAX, Role.ABDOMEN}
+
+
+class RespirationSection(Section, frozen=True, kw_only=True):
+    """The indices at the top are those of `period`, as treated and untreated time are never pooled."""
+
+    period: OximetryPeriod | None = None
+    index: Literal["AHI", "REI"] | None = None
+    rule: str | None = None
+    analysed_s: int | None = None
+    with_spo2_s: int | None = None
+    lost_s: int | None = None
+    lower_bound: bool | None = None
+    counts: dict[str, int] | None = None
+    events_per_h: float | None = None
+    events_4_percent_per_h: float | None = None
+    apnoeas_per_h: float | None = None
+    hypopnoeas_per_h: float | None = None
+    obstructive_per_h: float | None = None
+    central_per_h: float | None = None
+    per_h_by_kind: dict[str, float | None] | None = None
+    longest_event_s: float | None = None
+    hypoxic_burden_percent_min_per_h: float | None = None
+    periods: tuple[RespiratoryIndices, ...] = ()
+    periodic_breathing: PeriodicBreathing | None = None
+    breaths: BreathStatistics | None = None
+    co2: Co2Statistics | None = None
+    apnoea_sensors: tuple[Role, ...] = ()
+    hypopnoea_sensors: tuple[Role, ...] = ()
+    effort_sensors: tuple[Role, ...] = ()
+    caveats: tuple[str, ...] = ()
+    events: tuple[ScoredEvent, ...] = ()
+    lost: tuple[Span, ...] = ()
+    trend: BreathingTrend | None = None
+
+
+def respiration_section(
+    breathing: BreathingSummary | Missing, oximetry: OximetrySummary | Missing, context: Context
+) -> RespirationSection:
+    if isinstance(breathing, Missing):
+        return RespirationSection(status=Status.UNAVAILABLE, reason=breathing.reason)
+    if not breathing.valid_spans:
+        return RespirationSection(status=Status.UNAVAILABLE, reason=breathing.reason, co2=breathing.co2)
+    if isinstance(oximetry, Missing):
+        oximetry = OximetrySummary()
+
+    duration_s = math.ceil(breathing.duration_s)
+    spo2 = oximetry.spo2_by_second()[:duration_s]
+    spo2 = np.pad(spo2, (0, duration_s - len(spo2)), constant_values=np.nan)
+    scored, silences = score_events(breathing.events, oximetry.desaturations, np.isfinite(spo2), context)
+    valid = seconds_within(breathing.valid_spans, duration_s) & ~seconds_within(tuple(silences), duration_s)
+    counted = context.counted_seconds(duration_s)
+    analysed = valid & counted
+    events = [event for event in scored if analysed[int(event.start_s)]]
+    periods = tuple(
+        period_indices(
+            period,
+            [event for event in events if seconds[int(event.start_s)]],
+            seconds & analysed,
+            spo2,
+            has_effort=bool(breathing.effort_sensors),
+        )
+        for period, seconds in _seconds_by_period(context, duration_s).items()
+        if (seconds & analysed).sum() >= SHORTEST_RATE_S
+    )
+    if not periods:
+        reason = "Less than a minute of breathing was recorded outside wake and lights-on time."
+        return RespirationSection(status=Status.UNAVAILABLE, reason=reason, co2=breathing.co2)
+
+    headline = _headline(periods)
+    return RespirationSection(
+        **msgspec.structs.asdict(headline),
+        index="AHI" if context.stages else "REI",
+        rule=_rule(context),
+        lost_s=int((counted & ~valid).sum()),
+        periods=periods,
+        periodic_breathing=periodic_breathing(breathing.periodic_runs, analysed),
+        breaths=breathing.breaths,
+        co2=breathing.co2,
+        apnoea_sensors=breathing.apnoea_sensors,
+        hypopnoea_sensors=breathing.hypopnoea_sensors,
+        effort_sensors=breathing.effort_sensors,
+        caveats=_caveats(breathing, headline, context),
+        events=tuple(events),
+        lost=tuple(Span(float(start), float(end - start)) for start, end in true_runs(~valid)),
+        trend=breathing.trend,
+    )
+
+
+def _seconds_by_period(context: Context, duration_s: int) -> dict[OximetryPeriod, NDArray[np.bool_]]:
+    pap, oxygen = (context.treated_seconds(duration_s, therapy) for therapy in (Therapy.PAP, Therapy.OXYGEN))
+    return {
+        OximetryPeriod.DIAGNOSTIC: ~pap & ~oxygen,
+        OximetryPeriod.PAP: pap & ~oxygen,
+        OximetryPeriod.OXYGEN: ~pap & oxygen,
+        OximetryPeriod.PAP_AND_OXYGEN: pap & oxygen,
+    }
+
+
+def _headline(periods: tuple[RespiratoryIndices, ...]) -> RespiratoryIndices:
+    """The diagnostic period, unless it is only the minutes before therapy was switched on."""
+    if periods[0].period is OximetryPeriod.DIAGNOSTIC and periods[0].analysed_s >= _HEADLINE_DIAGNOSTIC_S:
+        return periods[0]
+    return max(periods, key=lambda each: each.analysed_s)
+
+
+def _rule(context: Context) -> str:
+    who, length = ("Child", "two breaths") if context.is_child else ("Adult", "10 s")
+    consequence = "a 3-point fall in SpO2 or an arousal" if context.arousals else "a 3-point fall in SpO2"
+    return f"{who} rules: apnoea is flow down 90% for {length}; hypopnoea is flow down 30% as long, with {consequence}"
+
+
+def _caveats(breathing: BreathingSummary, headline: RespiratoryIndices, context: Context) -> tuple[str, ...]:
+    applies = {
+        "These figures are residual on therapy.": headline.period is not OximetryPeriod.DIAGNOSTIC,
+        "SpO2 is missing for most of this time, so hypopnoeas could not be scored: the index is a lower bound.": (
+            headline.lower_bound
+        ),
+        "With no hypnogram, the REI is per hour of valid signal and may underestimate the AHI.": not context.stages,
+        "No arousals were scored, so hypopnoeas that end in an arousal alone are not counted.": not context.arousals,
+        "No effort channel tells obstructive from central events.": not breathing.effort_sensors,
+        "Flow was derived from the belts, which can take an obstructive apnoea for a hypopnoea or miss it.": bool(
+            _BELTS & set(breathing.apnoea_sensors)
+        ),
+        "A thermistor stood in for nasal pressure, and it misses some hypopnoeas.": (
+            Role.THERMAL_FLOW in breathing.hypopnoea_sensors
+        ),
+    }
+    return tuple(caveat for caveat, holds in applies.items() if holds)

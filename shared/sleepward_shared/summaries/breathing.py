@@ -1,0 +1,88 @@
+"""What the breathing analyser says about a night."""
+
+from enum import StrEnum
+
+import msgspec
+
+from sleepward_shared.context import Span
+from sleepward_shared.signals import Role
+from sleepward_shared.summaries.loop_gain import LoopGainFindings
+
+
+class EventKind(StrEnum):
+    OBSTRUCTIVE_APNOEA = "obstructive_apnoea"
+    CENTRAL_APNOEA = "central_apnoea"
+    MIXED_APNOEA = "mixed_apnoea"
+    APNOEA = "apnoea"  # No effort channel tells its kind.
+    HYPOPNOEA = "hypopnoea"
+
+
+class FlowEvent(msgspec.Struct, frozen=True, array_like=True):
+    """An event as far as breathing alone can tell. A hypopnoea here still needs its desaturation or arousal."""
+
+    start_s: float
+    duration_s: float
+    kind: EventKind
+    obstructive: bool | None = None  # None without an effort channel.
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.duration_s
+
+
+class PeriodicRun(msgspec.Struct, frozen=True, array_like=True):
+    """Three or more evenly spaced events that are not known to be obstructive."""
+
+    start_s: float
+    duration_s: float
+    cycle_s: float
+    events: int
+    central: bool | None  # None without an effort channel.
+    waxing_and_waning: bool
+
+
+class BreathingTrend(msgspec.Struct, frozen=True):
+    """One value for each step of the recording, and None where the signal was lost."""
+
+    step_s: int
+    lowest_ventilation: tuple[float | None, ...]  # As fractions of the local baseline.
+    highest_ventilation: tuple[float | None, ...]
+    rate_per_min: tuple[float | None, ...]
+    end_tidal_co2_mmhg: tuple[float | None, ...]
+
+
+class BreathStatistics(msgspec.Struct, frozen=True, kw_only=True):
+    """Over counted time. Volumes are known only where the flow is calibrated."""
+
+    count: int
+    median_rate_per_min: float
+    mean_quality: float
+    mean_ventilation_l_per_min: float | None = None
+    median_tidal_volume_l: float | None = None
+
+
+class Co2Statistics(msgspec.Struct, frozen=True, kw_only=True):
+    """End-tidal readings over counted time."""
+
+    analysed_s: int
+    median_mmhg: float
+    highest_mmhg: float
+    above_50_s: int
+    hypoventilation: bool | None  # None where the readings cover too little to rule it out.
+
+
+class BreathingSummary(msgspec.Struct, frozen=True, kw_only=True):
+    """Spans, events and the trend cover the whole recording. All else honours the night's context."""
+
+    duration_s: float = 0
+    reason: str | None = None  # Why no time could be scored.
+    apnoea_sensors: tuple[Role, ...] = ()
+    hypopnoea_sensors: tuple[Role, ...] = ()
+    effort_sensors: tuple[Role, ...] = ()
+    valid_spans: tuple[Span, ...] = ()
+    events: tuple[FlowEvent, ...] = ()
+    periodic_runs: tuple[PeriodicRun, ...] = ()
+    breaths: BreathStatistics | None = None
+    co2: Co2Statistics | None = None
+    trend: BreathingTrend | None = None
+    loop_gain: LoopGainFindings = LoopGainFindings()
