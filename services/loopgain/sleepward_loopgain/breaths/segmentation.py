@@ -1,0 +1,192 @@
+"""Pairs one wave's lobes into breaths, and fills its pauses with breaths of no size."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from sleepward_loopgain.arrays import (
+    Flags,
+    Floats,
+    Indices,
+    lagged,
+    range_means,
+    range_sums,
+    row_quantiles,
+    running_median,
+    sorted_windows,
+    spread_rows,
+)
+from sleepward_loopgain.breaths.baseline import BASELINE_S, baseline_by_second
+from sleepward_loopgain.breaths.envelope import Envelope
+from sleepward_loopgain.extraction.features import BreathingFeatures
+
+_FEWEST_LOBES = 16
+_BREATH_LIMITS_S = (0.7, 15)
+_MOST_IRREGULARITY = 0.25  # The median change in length from one cycle to the next, as a logarithm.
+_CYCLES_TO_JUDGE = 40
+_BURST_CONTRAST = 3.5
+_RHYTHM_STEP_S = 30
+_PAUSE_BREATHS = 0.6  # Stillness for this part of a breath, beyond the usual rest, is a pause.
+_ARTEFACT_SIZE = 5
+
+
+@dataclass(frozen=True)
+class Breaths:
+    """They follow each other without holes, except across lost signal."""
+
+    start_s: Floats
+    duration_s: Floats
+    volume: Floats  # The mean of the inspired and the expired, in the linearised wave's unit times seconds.
+    amplitude: Floats  # From peak to trough, over the baseline.
+    paused: Flags  # Stands for a breath that was not taken.
+    quality: Floats  # From 0 to 1.
+
+    def __len__(self) -> int:
+        return len(self.start_s)
+
+    def __getitem__(self, chosen: Flags | Indices) -> "Breaths":
+        return Breaths(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    @property
+    def end_s(self) -> Floats:
+        return self.start_s + self.duration_s
+
+    @property
+    def second(self) -> Indices:
+        """The second that holds each breath's middle."""
+        return (self.start_s + self.duration_s / 2).astype(np.intp)
+
+    @property
+    def follows(self) -> Flags:
+        """Whether each breath starts where the one before it ended."""
+        return self.start_s - lagged(self.end_s, 1, -np.inf) < 0.05
+
+    @property
+    def typical_s(self) -> float:
+        return float(np.median(self.duration_s[~self.paused]))
+
+    def by_second(self, values: Floats, seconds: int) -> Floats:
+        middles_s = np.arange(seconds) + 0.5
+        breath = np.maximum(np.searchsorted(self.start_s, middles_s) - 1, 0)
+        return np.where((middles_s > self.start_s[breath]) & (middles_s <= self.end_s[breath]), values[breath], np.nan)
+
+
+@dataclass(frozen=True)
+class _Lobes:
+    start_s: Floats
+    end_s: Floats
+    volume: Floats
+    peak: Floats
+
+    def __getitem__(self, chosen: Flags) -> "_Lobes":
+        return _Lobes(self.start_s[chosen], self.end_s[chosen], self.volume[chosen], self.peak[chosen])
+
+    def joined_across(self, gap_s: float) -> "_Lobes":
+        """Lobes that go the same way become one, unless a longer gap parts them."""
+        turns = np.sign(self.volume) != np.sign(lagged(self.volume, 1))
+        firsts = np.flatnonzero(turns | (self.start_s - lagged(self.end_s, 1) > gap_s))
+        ends_s, peaks = (np.maximum.reduceat(values, firsts) for values in (self.end_s, self.peak))
+        return _Lobes(self.start_s[firsts], ends_s, np.add.reduceat(self.volume, firsts), peaks)
+
+
+def rhythmless_seconds(envelope: Envelope, features: BreathingFeatures) -> Flags:
+    """Slow noise is as smooth as breathing, but it neither keeps a rhythm nor comes in bursts between events."""
+    seconds = len(envelope.relative)
+    lobes = _breath_sized_lobes(envelope, features).joined_across(np.inf)
+    onsets_s = lobes.start_s[::2]
+    if len(onsets_s) < _FEWEST_LOBES // 2:
+        return np.ones(seconds, np.bool_)
+    changes = np.full(seconds, np.nan)
+    changes[onsets_s[1:-1].astype(np.intp)] = np.abs(np.diff(np.log(np.diff(onsets_s))))
+    nearby = sorted_windows(changes, BASELINE_S, _RHYTHM_STEP_S)
+    # A few cycles of noise can be regular by chance.
+    allowed = _MOST_IRREGULARITY * np.sqrt(np.minimum(np.isfinite(nearby).sum(axis=1) / _CYCLES_TO_JUDGE, 1))
+    irregular = spread_rows(row_quantiles(nearby, 0.5) - allowed, _RHYTHM_STEP_S, seconds) > 0
+    sizes = sorted_windows(envelope.relative[::3], BASELINE_S // 3, _RHYTHM_STEP_S // 3)
+    contrast = row_quantiles(sizes, 0.9) - _BURST_CONTRAST * row_quantiles(sizes, 0.15)
+    return irregular & (spread_rows(contrast, _RHYTHM_STEP_S, seconds) < 0)
+
+
+def find_breaths(envelope: Envelope, features: BreathingFeatures) -> Breaths | None:
+    """None for a wave with too few breaths, or with cycles that no breath lasts."""
+    lobes = _breath_sized_lobes(envelope, features)
+    alternating = lobes.joined_across(np.inf)
+    if len(alternating.volume) < _FEWEST_LOBES:
+        return None
+    inward = _inspiration_sign(alternating)
+    cycles_s = np.diff(alternating.start_s[inward * alternating.volume > 0])
+    typical_s = float(np.median(cycles_s))
+    if not _BREATH_LIMITS_S[0] <= typical_s <= _BREATH_LIMITS_S[1]:
+        return None
+    breaths = _assemble(lobes.joined_across(typical_s / 2), inward, typical_s, envelope)
+    breaths = breaths[range_sums(~envelope.valid, breaths.start_s.astype(np.intp), breaths.end_s.astype(np.intp)) == 0]
+    return _against_baseline(breaths, envelope) if (~breaths.paused).sum() >= _FEWEST_LOBES // 2 else None
+
+
+def _breath_sized_lobes(envelope: Envelope, features: BreathingFeatures) -> _Lobes:
+    mine = features.lobe_wave == envelope.wave
+    start_s = features.lobe_start_s[mine]
+    volume, peak = (values[mine].astype(np.float64) for values in (features.lobe_volume, features.lobe_peak))
+    lobes = _Lobes(start_s.clip(0), start_s + features.lobe_duration_s[mine], volume, peak).joined_across(0.25)
+    second = lobes.start_s.astype(np.intp)
+    baseline = np.where(envelope.valid, envelope.baseline, np.nan)[second]
+    height, size = 2 * lobes.peak / baseline, np.abs(lobes.volume) / baseline
+    if not np.any(height > 0.5):
+        return lobes[height > 0.5]
+    usual_size = np.median(size[height > 0.5])
+    return lobes[(height > 0.8 * envelope.apnoea_share) & (size > 0.6 * envelope.apnoea_share * usual_size)]
+
+
+def _inspiration_sign(alternating: _Lobes) -> int:
+    """An inspiration is the shorter half of a breath, and is matched in size by the lobe after it."""
+    positive = alternating.volume[:-1] > 0
+    mismatch = np.abs(np.diff(np.log(np.abs(alternating.volume)))) + 0.01
+    length_s = np.diff(alternating.start_s) + 0.01
+    evidence = sum(np.log(np.median(cue[~positive]) / np.median(cue[positive])) for cue in (mismatch, length_s))
+    return 1 if evidence >= 0 else -1
+
+
+def _assemble(lobes: _Lobes, inward: int, typical_s: float, envelope: Envelope) -> Breaths:
+    inspiring = inward * lobes.volume > 0
+    firsts = np.flatnonzero(inspiring | (lobes.start_s - lagged(lobes.end_s, 1, -np.inf) > typical_s))
+    start_s, flow_end_s = lobes.start_s[firsts], np.maximum.reduceat(lobes.end_s, firsts)
+    next_s = np.append(start_s[1:], flow_end_s[-1])
+    inspired, expired = (np.add.reduceat(np.abs(lobes.volume) * way, firsts) for way in (inspiring, ~inspiring))
+    swing = sum(np.maximum.reduceat(lobes.peak * way, firsts) for way in (inspiring, ~inspiring))
+
+    local_s = running_median(next_s - start_s, 61, 20).clip(typical_s / 2, 2 * typical_s)
+    rest_end_s = flow_end_s + np.median(next_s - flow_end_s)
+    pause_s = np.where(next_s - rest_end_s >= _PAUSE_BREATHS * local_s, next_s - rest_end_s, 0)
+    duration_s = next_s - start_s - pause_s
+    balance = (np.minimum(inspired, expired) / np.maximum(inspired, expired) / 0.5).clip(0, 1)
+    rhythm = (2 - np.abs(np.log2(duration_s / local_s))).clip(0, 1)
+
+    skipped = np.where(pause_s > 0, np.maximum(np.round(pause_s / local_s), 1), 0).astype(np.intp)
+    owner = np.repeat(np.arange(len(start_s)), skipped + 1)
+    place = np.arange(len(owner)) - np.searchsorted(owner, owner)
+    taken, skipped_s = place == 0, (pause_s / np.maximum(skipped, 1))[owner]
+    starts_s = np.where(taken, start_s[owner], (start_s + duration_s)[owner] + (place - 1) * skipped_s)
+    clarity = envelope.clarity[starts_s.astype(np.intp).clip(0, len(envelope.clarity) - 1)]
+    return Breaths(
+        start_s=starts_s,
+        duration_s=np.where(taken, duration_s[owner], skipped_s),
+        volume=taken * (inspired + expired)[owner] / 2,
+        amplitude=taken * np.asarray(swing)[owner],
+        paused=~taken,
+        quality=np.where(taken, (balance * rhythm)[owner] * clarity, 1),
+    )
+
+
+def _against_baseline(breaths: Breaths, envelope: Envelope) -> Breaths:
+    seconds = len(envelope.baseline)
+    baseline = np.fmax(baseline_by_second(breaths.by_second(breaths.amplitude, seconds)), envelope.baseline / 2)
+    amplitude = breaths.amplitude / baseline[breaths.second.clip(0, seconds - 1)]
+    # Shallow breaths that stay on one side of a misplaced zero give no lobes, yet they are no apnoea.
+    one_sided = (breaths.duration_s > 2.5 * breaths.typical_s) | breaths.paused
+    first_s, last_s = (time_s.astype(np.intp) for time_s in (breaths.start_s, breaths.end_s))
+    movement = np.nan_to_num(range_means(envelope.relative, first_s, last_s + 1))
+    inner = (lagged(one_sided * 1.0, 1) > 0) & (lagged(one_sided * 1.0, -1) > 0)
+    amplitude = np.where(breaths.paused & inner & (movement > 2 * envelope.apnoea_share), movement, amplitude)
+    amplitude = np.where(one_sided & ~breaths.paused, np.minimum(amplitude, movement), amplitude)
+    quality = breaths.quality * (amplitude < _ARTEFACT_SIZE)
+    return Breaths(breaths.start_s, breaths.duration_s, breaths.volume, amplitude, breaths.paused, quality)

@@ -1,0 +1,1 @@
+"""Apnoeas, flow reductions and periodic breathing."""

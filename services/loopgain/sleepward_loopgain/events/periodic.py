@@ -1,0 +1,85 @@
+"""Finds runs of evenly spaced events that are not known to be obstructive."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import msgspec
+import numpy as np
+
+from sleepward_loopgain.arrays import Floats
+from sleepward_shared.summaries.breathing import EventKind, FlowEvent, PeriodicRun
+
+_FEWEST_EVENTS = 3
+_FEWEST_UNTYPED_EVENTS = 5  # Three events of any kind are evenly spaced by chance too often.
+_CYCLE_LIMITS_S = (15, 130)
+_CYCLE_CHANGE = 1.4
+_LONGEST_BREATHING_SHARE = 0.85  # Of a cycle.
+_CHILD_BREATHING_S = 20
+_TAPERED_SHARE = 0.8  # Of the largest breath between two events, for the first and the last one.
+
+
+def adult_runs(events: Sequence[FlowEvent], amplitude_by_second: Floats) -> list[PeriodicRun]:
+    def continues(run: list[FlowEvent], event: FlowEvent) -> bool:
+        cycle_s = event.end_s - run[-1].end_s
+        usual_s = float(np.median(_cycles_s(run[-6:]))) if len(run) > 1 else cycle_s
+        return (
+            _CYCLE_LIMITS_S[0] <= cycle_s <= _CYCLE_LIMITS_S[1]
+            and 1 / _CYCLE_CHANGE <= cycle_s / usual_s <= _CYCLE_CHANGE
+            and event.start_s - run[-1].end_s <= _LONGEST_BREATHING_SHARE * cycle_s
+        )
+
+    described = (_describe(run, amplitude_by_second) for run in _group(events, continues))
+    return [run for run in described if (run.central and run.waxing_and_waning) or run.events >= _FEWEST_UNTYPED_EVENTS]
+
+
+def child_runs(pauses: Sequence[FlowEvent], amplitude_by_second: Floats) -> list[PeriodicRun]:
+    groups = _group(pauses, lambda run, pause: pause.start_s - run[-1].end_s <= _CHILD_BREATHING_S)
+    return [_describe(run, amplitude_by_second) for run in groups]
+
+
+def with_doubt_about_lone_hypopnoeas(events: Sequence[FlowEvent], runs: Sequence[PeriodicRun]) -> list[FlowEvent]:
+    """Belts often shrink with the flow in an obstruction too, so a hypopnoea is central only in a waxing run."""
+    waxing = [run for run in runs if run.waxing_and_waning]
+
+    def is_doubtful(event: FlowEvent) -> bool:
+        if event.kind is not EventKind.HYPOPNOEA or event.obstructive is not False:
+            return False
+        return not any(run.start_s <= event.start_s <= run.start_s + run.duration_s for run in waxing)
+
+    return [msgspec.structs.replace(event, obstructive=None) if is_doubtful(event) else event for event in events]
+
+
+def _group(
+    events: Sequence[FlowEvent], continues: Callable[[list[FlowEvent], FlowEvent], bool]
+) -> list[list[FlowEvent]]:
+    groups: list[list[FlowEvent]] = [[]]
+    for event in events:
+        run = groups[-1]
+        if event.obstructive:
+            groups.append([])
+        elif not run or continues(run, event):
+            run.append(event)
+        elif len(run) < _FEWEST_EVENTS and continues(run[-1:], event):
+            groups.append([run[-1], event])
+        else:
+            groups.append([event])
+    return [run for run in groups if len(run) >= _FEWEST_EVENTS]
+
+
+def _cycles_s(run: list[FlowEvent]) -> Floats:
+    return np.diff([event.end_s for event in run])
+
+
+def _describe(run: list[FlowEvent], amplitude_by_second: Floats) -> PeriodicRun:
+    def tapers(before: FlowEvent, after: FlowEvent) -> bool:
+        between = np.nan_to_num(amplitude_by_second[round(before.end_s) + 1 : round(after.start_s) - 1])
+        return len(between) > 2 and bool(max(between[0], between[-1]) < _TAPERED_SHARE * between.max())
+
+    return PeriodicRun(
+        start_s=run[0].start_s,
+        duration_s=round(run[-1].end_s - run[0].start_s, 1),
+        cycle_s=round(float(_cycles_s(run).mean()), 1),
+        events=len(run),
+        central=True if all(event.obstructive is False for event in run) else None,
+        waxing_and_waning=2 * sum(tapers(*pair) for pair in pairwise(run)) >= len(run),
+    )

@@ -1,0 +1,77 @@
+"""Finds apnoeas and flow reductions, each on the sensor that the rules prefer for it."""
+
+import numpy as np
+
+from sleepward_loopgain.arrays import Flags, Indices, cover, range_means, range_sums, runs
+from sleepward_loopgain.breaths.montage import APNOEA_ORDER, VENTILATION_ORDER, Montage
+from sleepward_loopgain.breaths.segmentation import Breaths
+from sleepward_loopgain.events.effort import Effort
+from sleepward_shared.summaries.breathing import EventKind, FlowEvent
+
+REDUCED_SHARE = 0.7
+_ADULT_EVENT_S = 10
+_CHILD_EVENT_BREATHS = 2
+_CHILD_PAUSE_S = 3
+_LONGEST_REDUCTION_S = 180  # Any longer is a new baseline.
+_TIMING_ERROR_S = 0.15  # Breaths are timed on a grid, so an event of exactly the shortest length can read short.
+
+
+class Scorer:
+    def __init__(self, montage: Montage, *, is_child: bool) -> None:
+        self._montage, self._is_child = montage, is_child
+        self._seconds = len(montage.valid)
+        self._effort = Effort(montage.belts, montage.sensors[0].breaths.typical_s, self._seconds)
+
+    def events(self) -> list[FlowEvent]:
+        apnoeas = self._apnoeas()
+        return sorted([*apnoeas, *self._reductions(apnoeas)], key=lambda event: event.start_s)
+
+    def short_pauses(self) -> list[FlowEvent]:
+        """The pauses that make up a child's periodic breathing, most of them too short to be apnoeas."""
+        return sorted(self._apnoeas(_CHILD_PAUSE_S), key=lambda event: event.start_s)
+
+    def _apnoeas(self, shortest_s: float | None = None) -> list[FlowEvent]:
+        apnoeas = []
+        for sensor, on_duty in self._montage.duties(APNOEA_ORDER):
+            breaths = sensor.breaths
+            still = breaths.amplitude <= sensor.envelope.apnoea_share
+            firsts, lasts = self._long_runs(breaths, still, on_duty, shortest_s)
+            for start_s, end_s in zip(breaths.start_s[firsts].tolist(), breaths.end_s[lasts].tolist(), strict=True):
+                kind = self._effort.apnoea_kind(start_s, end_s, is_child=self._is_child)
+                obstructive = None if kind is EventKind.APNOEA else kind is not EventKind.CENTRAL_APNOEA
+                apnoeas.append(_event(start_s, end_s, kind, obstructive=obstructive))
+        return apnoeas
+
+    def _reductions(self, apnoeas: list[FlowEvent]) -> list[FlowEvent]:
+        """A reduction that holds an apnoea is that apnoea."""
+        edges_s = np.array([(event.start_s, event.end_s) for event in apnoeas]).reshape(-1, 2).astype(np.intp)
+        taken = cover(edges_s[:, 0] + 1, edges_s[:, 1], self._seconds)
+        reductions = []
+        for sensor, on_duty in self._montage.duties(VENTILATION_ORDER):
+            breaths = sensor.breaths
+            firsts, lasts = self._long_runs(breaths, breaths.amplitude <= REDUCED_SHARE, on_duty)
+            starts_s, ends_s = breaths.start_s[firsts], breaths.end_s[lasts]
+            free = range_sums(taken, starts_s.astype(np.intp), ends_s.astype(np.intp)) == 0
+            kept = free & (ends_s - starts_s <= _LONGEST_REDUCTION_S)
+            shares = range_means(breaths.amplitude, firsts, lasts + 1)
+            for start_s, end_s, share in np.column_stack([starts_s, ends_s, shares])[kept].tolist():
+                obstructive = self._effort.outlasts_flow(start_s, end_s, share)
+                reductions.append(_event(start_s, end_s, EventKind.HYPOPNOEA, obstructive=obstructive))
+        return reductions
+
+    def _long_runs(
+        self, breaths: Breaths, flags: Flags, on_duty: Flags, shortest_s: float | None = None
+    ) -> tuple[Indices, Indices]:
+        """The first and last breath of each run that is long enough, and has a seen breath on both sides."""
+        if shortest_s is None:
+            shortest_s = (_CHILD_EVENT_BREATHS - 0.15) * breaths.typical_s if self._is_child else _ADULT_EVENT_S
+        firsts, stops = runs(flags)
+        lasts = stops - 1
+        whole = (range_sums(~breaths.follows, firsts, lasts + 2) == 0) & (lasts < len(breaths) - 1)
+        long = breaths.end_s[lasts] - breaths.start_s[firsts] >= shortest_s - _TIMING_ERROR_S
+        kept = whole & long & on_duty[breaths.second[firsts].clip(0, self._seconds - 1)]
+        return firsts[kept], lasts[kept]
+
+
+def _event(start_s: float, end_s: float, kind: EventKind, *, obstructive: bool | None) -> FlowEvent:
+    return FlowEvent(round(start_s, 1), round(end_s - start_s, 1), kind, obstructive)

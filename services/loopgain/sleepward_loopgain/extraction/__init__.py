@@ -1,0 +1,1 @@
+"""The streaming half: waveforms in; lobes of flow, end-tidal readings and per-second values out."""

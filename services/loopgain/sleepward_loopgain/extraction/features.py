@@ -1,0 +1,59 @@
+"""What the extractor keeps of a night, and which of a night's channels it follows."""
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_loopgain.arrays import Floats
+from sleepward_shared.analyser import Channels
+from sleepward_shared.signals import Role, Samples
+
+FLOW_ROLES = (Role.PAP_FLOW, Role.NASAL_PRESSURE, Role.AIRFLOW, Role.THERMAL_FLOW)
+BELT_ROLES = (Role.THORAX, Role.ABDOMEN, Role.BELT_SUM)
+TREND_ROLES = (Role.END_TIDAL_CO2, Role.END_TIDAL_O2)
+SLOWEST_WAVE_HZ = 1
+_PRESSURE_UNITS = ("cmh2o", "mmh2o", "mbar", "ubar", "pa", "hpa", "kpa")
+
+
+class BreathingFeatures(msgspec.Struct, frozen=True):
+    """A wave is a flow, or a belt's rate of change. Waves are numbered in the order of `wave_roles`."""
+
+    # A lobe is a stretch in which one wave flows one way. The end of an epoch cuts it in two.
+    lobe_wave: NDArray[np.uint8]
+    lobe_start_s: Floats
+    lobe_duration_s: Samples
+    lobe_volume: Samples  # Signed, in the linearised wave's unit times seconds.
+    lobe_peak: Samples
+    # A row for each second, and a column for each wave.
+    highest: Samples
+    lowest: Samples
+    roughness: Samples  # What smoothing took out.
+    # One for each fall of the capnogram.
+    end_tidal_s: Floats
+    end_tidal_mmhg: Samples
+    plateau_s: Samples
+    # A row for each second, and a column for each of `trend_roles`.
+    trends_mmhg: Samples
+
+
+def recorded_wave_roles(channels: Channels) -> list[Role]:
+    return [r for r in (*FLOW_ROLES, *BELT_ROLES) if r in channels and channels[r].rate_hz >= SLOWEST_WAVE_HZ]
+
+
+def sums_belts(channels: Channels) -> bool:
+    return set(recorded_wave_roles(channels)) & set(BELT_ROLES) == {Role.THORAX, Role.ABDOMEN}
+
+
+def wave_roles(channels: Channels) -> list[Role]:
+    return recorded_wave_roles(channels) + [Role.BELT_SUM] * sums_belts(channels)
+
+
+def trend_roles(channels: Channels) -> list[Role]:
+    return [role for role in TREND_ROLES if role in channels]
+
+
+def is_pressure(role: Role, channels: Channels) -> bool:
+    """Whether the wave grows with the square of flow."""
+    if role is Role.AIRFLOW:
+        return channels[role].unit.lower().replace(" ", "") in _PRESSURE_UNITS
+    return role is Role.NASAL_PRESSURE

@@ -1,0 +1,165 @@
+"""Smooths the flow and belt waves, finds their zero, linearises them and cuts them into lobes.
+
+The waves are the rows of one array, as an epoch is so short that the number of calls sets its cost.
+"""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from sleepward_loopgain.arrays import Flags, Floats, Indices
+from sleepward_loopgain.extraction.features import BELT_ROLES, is_pressure, sums_belts, wave_roles
+from sleepward_loopgain.extraction.grid import GRID_HZ
+from sleepward_shared.analyser import Channels
+
+_BELT_STEP = 6  # A belt's rate of change is taken over this many samples, which damps the heartbeat in it.
+_FILTER_SAMPLES = 4 + _BELT_STEP
+_FILTER_DELAY_S = _FILTER_SAMPLES / 2 / GRID_HZ
+_STILL_S = 4
+_HISTORY_SAMPLES = (_STILL_S - 1) * GRID_HZ + _FILTER_SAMPLES
+_SCALE_EPOCHS = 9
+_BELT_MEMORY = 0.98
+_ZERO_STEP = 0.4
+# As fractions of the linearised wave's root mean square, for a flow and for a pressure, whose root magnifies noise.
+_DEAD_BAND = (0.06, 0.14)
+_STILL_EXCURSION = (0.22, 0.4)
+
+
+class WaveState(msgspec.Struct):
+    history: Floats  # The last samples of each recorded wave.
+    zero: Floats  # Of each flow. A rate of change has its zero at zero.
+    recent_rms: Floats
+    belt_covariance: Floats
+
+
+@dataclass(frozen=True)
+class WaveFeatures:
+    lobe_wave: Indices
+    lobe_start_s: Floats
+    lobe_duration_s: Floats
+    lobe_volume: Floats
+    lobe_peak: Floats
+    highest: Floats
+    lowest: Floats
+    roughness: Floats
+
+
+class WaveTracker:
+    def __init__(self, channels: Channels, state: WaveState | None) -> None:
+        roles = wave_roles(channels)
+        self._sums_belts = sums_belts(channels)
+        self._first_belt = sum(role not in BELT_ROLES for role in roles)
+        self._pressure = np.array([is_pressure(role, channels) for role in roles], dtype=np.bool_)
+        self._dead_band, self._still = (np.take(pair, self._pressure) for pair in (_DEAD_BAND, _STILL_EXCURSION))
+        self.state = state or WaveState(
+            history=np.empty((len(roles) - self._sums_belts, 0)),
+            zero=np.full(self._first_belt, np.nan),
+            recent_rms=np.full((len(roles), _SCALE_EPOCHS), np.nan),
+            belt_covariance=np.zeros((2, 2)),
+        )
+
+    def track(self, recorded: Floats, start_s: float) -> WaveFeatures:
+        """`recorded` has a row for each recorded wave, and at least one second."""
+        history = self.state.history if self.state.history.size else recorded[:, :1].repeat(_HISTORY_SAMPLES, axis=1)
+        joined = np.concatenate([history, recorded], axis=1)
+        self.state.history = joined[:, -_HISTORY_SAMPLES:].copy()
+        waves, residue = self._filter(joined)
+        count, seconds = recorded.shape[1], recorded.shape[1] // GRID_HZ
+
+        # Seconds run along the last axis, as numpy reduces a short last axis slowly.
+        by_second = np.ascontiguousarray(waves.reshape(len(waves), -1, GRID_HZ).transpose(2, 0, 1))
+        highest, lowest = by_second.max(axis=0), by_second.min(axis=0)
+        roughness = np.abs(residue[:, -count:]).reshape(len(waves), seconds, GRID_HZ).sum(axis=2) / GRID_HZ
+        flow = self._linearise(waves[:, -count:])
+        rms = self._typical_rms(flow)
+        moving = (np.abs(flow) > (self._dead_band * rms)[:, None]) & ~self._is_still(highest, lowest, rms)
+        wave, first, length, volume, peak = _lobes(flow, moving)
+        return WaveFeatures(
+            wave,
+            start_s + first / GRID_HZ - _FILTER_DELAY_S,
+            length / GRID_HZ,
+            volume / GRID_HZ,
+            peak,
+            highest[:, -seconds:].T,
+            lowest[:, -seconds:].T,
+            roughness.T,
+        )
+
+    def _filter(self, joined: Floats) -> tuple[Floats, Floats]:
+        """The smooth waves, and what smoothing took out of them."""
+        once = joined[:, :-2] + joined[:, 1:-1] + joined[:, 2:]
+        smooth = (once[:, :-2] + once[:, 1:-1] + once[:, 2:]) / 9
+        centre = slice(_BELT_STEP // 2, -_BELT_STEP // 2)
+        residue = (joined[:, 2:-2] - smooth)[:, centre]
+        flows, belts = smooth[: self._first_belt], smooth[self._first_belt :]
+        waves = np.concatenate([flows[:, centre], belts[:, _BELT_STEP:] - belts[:, :-_BELT_STEP]])
+        if not self._sums_belts:
+            return waves, residue
+        weights = self._belt_weights(waves[-2:])
+        return np.vstack([waves, weights @ waves[-2:]]), np.vstack([residue, weights @ residue[-2:]])
+
+    def _belt_weights(self, belts: Floats) -> Floats:
+        """Equal parts of two belts of unknown gain, with the signs that make them agree on most of the night."""
+        covariance = belts @ belts.T
+        if np.isfinite(covariance).all():
+            self.state.belt_covariance = _BELT_MEMORY * self.state.belt_covariance + covariance
+        (thorax, shared), (_, abdomen) = self.state.belt_covariance.tolist()
+        return np.array([1, np.copysign((thorax / abdomen) ** 0.5, shared) if abdomen else 1])
+
+    def _linearise(self, waves: Floats) -> Floats:
+        """The zero is the level about which as much air goes in as comes out. Each epoch moves it one step there."""
+        flows, pressures = waves[: self._first_belt], self._pressure[: self._first_belt]
+        known = np.isfinite(flows)
+        zero = self.state.zero
+        for row in np.flatnonzero(np.isnan(zero) & known.any(axis=1)):
+            zero[row] = np.median(flows[row, known[row]])
+        offset = np.where(known, flows - zero[:, None], 0)
+        # The taper keeps the breaths that the epoch's edges cut from tilting the balance.
+        weights = known * np.hanning(waves.shape[1] + 2)[1:-1]
+        if pressures.any():
+            size = np.abs(offset[pressures])
+            weights[pressures] /= np.sqrt(size + 0.01 * size.mean(axis=1, keepdims=True) + 1e-30)
+        self.state.zero = zero + _ZERO_STEP * (weights * offset).sum(axis=1) / (weights.sum(axis=1) + 1e-30)
+        flow = waves.copy()
+        flow[: self._first_belt] -= self.state.zero[:, None]
+        pressure = flow[self._pressure]
+        flow[self._pressure] = np.copysign(np.sqrt(np.abs(pressure)), pressure)
+        return flow
+
+    def _typical_rms(self, flow: Floats) -> Floats:
+        """The median of the last minutes, which neither an apnoea nor a cough moves."""
+        known = np.isfinite(flow)
+        counts = known.sum(axis=1)
+        rms = np.sqrt(np.where(known, flow * flow, 0).sum(axis=1) / np.where(counts, counts, np.nan))
+        recent = self.state.recent_rms = np.concatenate([self.state.recent_rms[:, 1:], rms[:, None]], axis=1)
+        typical: Floats = np.sort(recent, axis=1)[np.arange(len(rms)), np.isfinite(recent).sum(axis=1) // 2]
+        return typical
+
+    def _is_still(self, highest: Floats, lowest: Floats, rms: Floats) -> Flags:
+        """A wave that rests beside its zero, as with a leak, moves no air."""
+        seconds = highest.shape[1] - _STILL_S + 1
+        top, bottom = highest[:, :seconds], lowest[:, :seconds]
+        for shift in range(1, _STILL_S):
+            top = np.maximum(top, highest[:, shift : shift + seconds])
+            bottom = np.minimum(bottom, lowest[:, shift : shift + seconds])
+        limit = self._still * rms
+        ends_still = top - bottom < np.where(self._pressure, limit * limit / 2, limit)[:, None]
+        still: Flags = ends_still.copy()
+        for shift in range(1, _STILL_S):
+            still[:, :-shift] |= ends_still[:, shift:]
+        return still.repeat(GRID_HZ, axis=1)
+
+
+def _lobes(flow: Floats, moving: Flags) -> tuple[Indices, Indices, Indices, Floats, Floats]:
+    """Each lobe's row, first sample, length, sum and peak."""
+    width = flow.shape[1] + 1
+    padded = np.zeros((len(flow), width))
+    np.copyto(padded[:, 1:], flow, where=moving)
+    values = np.append(padded, 0)
+    direction = np.sign(values)
+    edges = np.flatnonzero(direction[1:] != direction[:-1]) + 1
+    lobes = np.flatnonzero(direction[edges])
+    firsts = edges[lobes]
+    sums, peaks = np.add.reduceat(values, edges), np.maximum.reduceat(np.abs(values), edges)
+    return firsts // width, firsts % width - 1, edges[lobes + 1] - firsts, sums[lobes], peaks[lobes]

@@ -1,0 +1,1 @@
+"""Outcome-discriminative switching models, which a lab trains on its own labelled nights."""
