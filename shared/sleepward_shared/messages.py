@@ -78,6 +78,7 @@ class Chunk(Message, frozen=True, kw_only=True):
     """All of a stream's channels for one stretch of time. It may overlap earlier chunks, but leaves no hole."""
 
     blocks: dict[Role, Block]
+    end_s: Seconds
 
 
 class Gap(Message, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
-"""What a sender tells the severity service over HTTP before it publishes, and the answer. None of it enters a topic."""
+"""What a sender and the severity service say to each other over HTTP. Labels, age and intake take this way alone."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import msgspec
@@ -43,3 +44,23 @@ class Admission(msgspec.Struct, frozen=True):
     context: VersionedContext
     needs_signals: bool  # False where the study already has its final report.
     analysed_s: float  # A paced sender that starts again catches up to here at full speed.
+
+
+class State(StrEnum):
+    AWAITING_RECORDING = "awaiting_recording"
+    STREAMING = "streaming"
+    RESCORING = "rescoring"
+    FINAL = "final"
+    FAILED = "failed"  # Every stream has ended, but an analyser could not finish.
+
+    @property
+    def is_settled(self) -> bool:
+        return self in (State.FINAL, State.FAILED)
+
+
+class StudyProgress(msgspec.Struct, frozen=True):
+    study: str
+    state: State
+    revision: int
+    analysed_s: float  # How far the slowest stream has come.
+    simulated: bool

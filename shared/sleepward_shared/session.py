@@ -1,7 +1,8 @@
 """Turns chunks of any size, with any overlap, into the fixed epochs that an extractor sees."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Generic
+from typing import Annotated, Generic
 
 import msgspec
 import numpy as np
@@ -15,8 +16,12 @@ from sleepward_shared.signals import Channel, Role, Samples
 class Block(msgspec.Struct, frozen=True):
     """Consecutive samples of one channel."""
 
-    first_index: int
+    first_index: Annotated[int, msgspec.Meta(ge=0)]
     samples: Samples
+
+    def __post_init__(self) -> None:
+        if self.samples.ndim != 1 or self.samples.dtype.kind != "f":
+            raise ValueError("samples must be one row of floats")
 
 
 class SessionSnapshot(msgspec.Struct, frozen=True):
@@ -51,13 +56,18 @@ class Session(Generic[StateT, FeaturesT, SummaryT]):
         state = codec.encode(self._extractor.state)
         return SessionSnapshot(tuple(self.channels.values()), self.position_s, dict(self._waiting), state)
 
-    def add(self, blocks: Mapping[Role, Block]) -> list[FeaturesT]:
-        """Take samples, leaving out those that were taken before."""
+    def add(self, blocks: Mapping[Role, Block], until_s: float = math.inf) -> list[FeaturesT]:
+        """Take samples, leaving out those that were taken before.
+
+        `until_s` is where the chunk ends, which a slow channel's samples cannot show.
+        """
+        if blocks.keys() != self.channels.keys():
+            raise SleepwardError("A chunk does not hold the channels that its stream was opened with.")
         for role, block in blocks.items():
             self._require_samples_before(role, block.first_index)
             self._append(role, block.samples[self._next_index(role) - block.first_index :])
         features = []
-        while self._has_samples_until(end_s := self.position_s + self._epoch_s):
+        while (end_s := self.position_s + self._epoch_s) <= until_s and self._has_samples_until(end_s):
             features.append(self._analyse_until(end_s))
         return features
 
@@ -66,10 +76,11 @@ class Session(Generic[StateT, FeaturesT, SummaryT]):
         for role, channel in self.channels.items():
             self._require_samples_before(role, channel.index_at(start_s))
         features = []
-        while not self._has_samples_until(end_s):
-            # An epoch at a time, so that a long pause takes no memory.
-            self._pad_until(min(end_s, self.position_s + self._epoch_s))
-            features += self.add({})
+        # An epoch at a time, so that a long pause takes no memory.
+        while (epoch_end_s := self.position_s + self._epoch_s) <= end_s:
+            self._pad_until(epoch_end_s)
+            features.append(self._analyse_until(epoch_end_s))
+        self._pad_until(end_s)
         return features
 
     def finish(self, duration_s: float) -> list[FeaturesT]:

@@ -53,7 +53,7 @@ class Settings(BaseSettings):
         value = getattr(self, name)
         if value is None:
             raise SleepwardError(
-                f"No stack is set up in {self.home}. Start one with `sleepward up`, or set SLEEPWARD_{name.upper()}."
+                f"No stack is running in {self.home}. Start one with `sleepward up`, or set SLEEPWARD_{name.upper()}."
             )
         return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 

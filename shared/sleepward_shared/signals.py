@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable
 from enum import StrEnum
+from typing import Annotated
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 MAX_DURATION_H = 168
+MAX_RATE_HZ = 10_000
+MIN_RATE_HZ = 1 / 60
 
 Samples = NDArray[np.float32]
 """Physical values at a channel's own rate. NaN marks a sample that was not recorded."""
@@ -55,7 +58,7 @@ class Channel(msgspec.Struct, frozen=True):
     """One signal of a recording. Sample `i` was taken `i / rate_hz` seconds after the recording's start."""
 
     role: Role
-    rate_hz: float
+    rate_hz: Annotated[float, msgspec.Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)]
     unit: str = ""
 
     def index_at(self, time_s: float) -> int:

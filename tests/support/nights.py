@@ -18,7 +18,7 @@ def extract(analyser, signals, duration_s, cuts_s=(), restore=False):
             channel.role: Block(channel.index_at(start_s), values[channel.index_at(start_s) : channel.index_at(end_s)])
             for channel, values in signals.items()
         }
-        parts += session.add(blocks)
+        parts += session.add(blocks, end_s)
         if restore:
             session = Session.restore(analyser, codec.decode(codec.encode(session.snapshot()), SessionSnapshot))
     parts += session.finish(duration_s)

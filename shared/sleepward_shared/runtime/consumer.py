@@ -1,0 +1,110 @@
+"""Faust, used for delivery alone: its tables and its exactly-once mode lose state when a worker is killed."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import faust
+
+from sleepward_shared.runtime.delivery import BATCH_RECORDS, Handler, PartitionDelivery, Record
+from sleepward_shared.runtime.kafka import MAX_MESSAGE_BYTES
+from sleepward_shared.runtime.ledger import Ledger
+from sleepward_shared.settings import Settings
+
+_BATCH_WAIT_S = 0.1
+
+
+@dataclass(frozen=True)
+class Subscription:
+    """Topics that share one Kafka consumer, each with the maker of its handlers."""
+
+    name: str
+    handlers: Mapping[str, Callable[[], Handler]]
+
+
+class Consumer:
+    def __init__(self, service: str, subscription: Subscription, settings: Settings, ledger: Ledger) -> None:
+        self.ready = False
+        self._group = f"sleepward-{service}-{subscription.name}"
+        self._subscription = subscription
+        self._settings = settings
+        self._ledger = ledger
+        self._partitions: dict[tuple[str, int], PartitionDelivery] = {}
+        self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def run(self) -> None:
+        """Consumes until it is cancelled. It raises on any fault, and the restarted process carries on from Redis."""
+        with tempfile.TemporaryDirectory(prefix="sleepward-faust-") as data_dir:
+            app = self._faust_app(data_dir)
+            app.agent(app.topic(*self._subscription.handlers), name=self._group)(self._consume)
+            try:
+                await app.start()
+                self.ready = not app.should_stop
+                stopped = asyncio.create_task(app.wait_until_stopped())
+                while not (self._failure.done() or stopped.done() or app.crashed):
+                    await asyncio.wait([self._failure, stopped], timeout=1)
+                if self._failure.done():
+                    self._failure.result()
+                raise RuntimeError(f"Faust stopped consuming for {self._group}") from app.crash_reason
+            finally:
+                self.ready = False
+                # Leaving the group hands the partitions over at once, but a broker that is gone must not block exit.
+                await asyncio.wait([asyncio.create_task(app.stop())], timeout=5)
+
+    async def _consume(self, stream: Any) -> None:
+        async for events in stream.noack_take(BATCH_RECORDS, within=_BATCH_WAIT_S):
+            try:
+                for (topic, partition), records in _consecutive_runs([event.message for event in events]):
+                    await self._delivery(topic, partition).deliver(records)
+            except Exception as error:
+                # Faust would restart the agent and drop the batch.
+                self._failure.set_exception(error)
+                return
+            for event in events:
+                await stream.ack(event)
+
+    def _delivery(self, topic: str, partition: int) -> PartitionDelivery:
+        if (topic, partition) not in self._partitions:
+            self._partitions[topic, partition] = PartitionDelivery(
+                self._settings, self._ledger, topic, partition, self._subscription.handlers[topic]
+            )
+        return self._partitions[topic, partition]
+
+    def _faust_app(self, data_dir: str) -> faust.App:
+        settings = self._settings
+        password = settings.kafka_password
+        return faust.App(
+            self._group,
+            loop=asyncio.get_running_loop(),
+            broker=[f"kafka://{server}" for server in settings.require("kafka_servers").split(",")],
+            broker_credentials=password
+            and faust.SASLCredentials(username=settings.kafka_username, password=password.get_secret_value()),
+            datadir=data_dir,
+            key_serializer="raw",
+            value_serializer="raw",
+            web_enabled=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            consumer_auto_offset_reset="earliest",
+            consumer_max_fetch_size=MAX_MESSAGE_BYTES,
+            stream_buffer_maxsize=2 * BATCH_RECORDS,  # The default would hold gigabytes of replayed chunks.
+            # With Faust's defaults, a killed worker's partitions stand still for a minute.
+            broker_session_timeout=6,
+            broker_heartbeat_interval=1,
+            broker_commit_interval=1,
+            stream_recovery_delay=0,
+            stream_wait_empty=False,  # The ledger makes it safe to give up a partition in mid-batch.
+        )
+
+
+def _consecutive_runs(messages: Sequence[Any]) -> Iterator[tuple[tuple[str, int], list[Record]]]:
+    runs: dict[tuple[str, int], list[Record]] = {}
+    for message in messages:
+        partition = (message.topic, message.partition)
+        if partition in runs and runs[partition][-1].offset + 1 != message.offset:
+            yield partition, runs.pop(partition)
+        record = Record(message.topic, message.offset, message.key, message.value, message.timestamp)
+        runs.setdefault(partition, []).append(record)
+    yield from runs.items()

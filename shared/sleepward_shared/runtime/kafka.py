@@ -1,0 +1,85 @@
+"""Connects to Kafka, creates the topics and sends messages."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import TopicAlreadyExistsError, for_code
+
+from sleepward_shared import codec
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.messages import ALL_TOPICS, Message
+from sleepward_shared.settings import Settings
+
+MAX_MESSAGE_BYTES = 4 << 20
+SEND_TIMEOUT_S = 60
+
+_PARTITIONS = 4
+_HOUR_MS = 3_600_000
+_TOPIC_CONFIG = {
+    "max.message.bytes": str(2 * MAX_MESSAGE_BYTES),
+    "retention.ms": str(72 * _HOUR_MS),
+    "segment.ms": str(12 * _HOUR_MS),  # Only a closed segment can expire.
+}
+
+
+def connection_options(settings: Settings) -> dict[str, Any]:
+    options: dict[str, Any] = {"bootstrap_servers": settings.require("kafka_servers")}
+    if settings.kafka_password:
+        options |= {
+            "security_protocol": "SASL_PLAINTEXT",
+            "sasl_mechanism": "PLAIN",
+            "sasl_plain_username": settings.kafka_username,
+            "sasl_plain_password": settings.kafka_password.get_secret_value(),
+        }
+    return options
+
+
+async def create_topics(settings: Settings) -> None:
+    """Creates the topics that are missing, with the broker's default replication."""
+    admin = AIOKafkaAdminClient(**connection_options(settings))
+    try:
+        await admin.start()
+        missing = set(ALL_TOPICS) - set(await admin.list_topics())
+        if not missing:
+            return
+        topics = [NewTopic(name, _PARTITIONS, 1, topic_configs=_TOPIC_CONFIG) for name in sorted(missing)]
+        for topic in topics:
+            topic.replication_factor = -1  # Kafka's code for its default, which NewTopic refuses as an argument.
+        for name, code, *_ in (await admin.create_topics(topics)).topic_errors:
+            if code not in (0, TopicAlreadyExistsError.errno):
+                raise SleepwardError(f"Kafka refused to create the topic {name}: {for_code(code).__name__}.")
+    finally:
+        await admin.close()
+
+
+class Sender:
+    def __init__(self, producer: AIOKafkaProducer) -> None:
+        self._producer = producer
+
+    async def send(self, messages: Iterable[tuple[str, Message]]) -> None:
+        """Sends each message to its topic, in order, and returns once the broker has them all."""
+        # An idempotent producer retries for ever, so a broker that is gone shows only as silence.
+        async with asyncio.timeout(SEND_TIMEOUT_S):
+            deliveries = [
+                await self._producer.send(topic, codec.encode(message), key=message.run.study.encode())
+                for topic, message in messages
+            ]
+            await asyncio.gather(*deliveries)
+
+
+@asynccontextmanager
+async def open_sender(settings: Settings) -> AsyncIterator[Sender]:
+    producer = AIOKafkaProducer(
+        **connection_options(settings), enable_idempotence=True, max_request_size=2 * MAX_MESSAGE_BYTES
+    )
+    try:
+        async with asyncio.timeout(SEND_TIMEOUT_S):
+            await producer.start()
+        yield Sender(producer)
+    finally:
+        # Whatever was awaited has been delivered; `stop` would wait without end for the rest.
+        await asyncio.wait([asyncio.create_task(producer.stop())], timeout=2)

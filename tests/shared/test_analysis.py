@@ -1,0 +1,36 @@
+"""How a worker meets an analyser's own faults."""
+
+import dataclasses
+
+import pytest
+
+from sleepward_shared.context import Context
+from sleepward_shared.messages import Chunk, Ended, Opened, Run, VersionedContext
+from sleepward_shared.runtime.analysis import Analysis
+from tests.shared.test_session import ECHO, ONE_HZ, Echo, numbered
+
+RUN = Run("study", "0" * 32, 1)
+
+
+def raise_with_data(*_):
+    raise ZeroDivisionError("a message that may quote the data")
+
+
+class BrokenEcho(Echo):
+    feed = raise_with_data
+
+
+@pytest.mark.parametrize(
+    "fault", [{"extractor": raise_with_data}, {"extractor": BrokenEcho}, {"summarise": raise_with_data}]
+)
+def test_an_analysers_exception_ends_its_study_with_a_reason(fault):
+    analysis = Analysis(dataclasses.replace(ECHO, **fault), RUN)
+    analysis.start(Opened(run=RUN, channels=tuple(ONE_HZ), context=VersionedContext(1, Context())))
+    analysis.take(Chunk(run=RUN, blocks=numbered(ONE_HZ, 0, 60), end_s=60))
+    analysis.take(Ended(run=RUN, duration_s=60))
+
+    finding = analysis.finding([])
+
+    assert (finding.ended, finding.summary) == (True, None)
+    assert finding.failure == "The analyser met an internal error (ZeroDivisionError)."
+    assert (analysis.has_finding, analysis.snapshot().session) == (False, None)
