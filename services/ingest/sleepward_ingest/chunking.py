@@ -44,7 +44,10 @@ def night_messages(
             end_s = min(position_s + chunk_s_at(position_s), span_end_s)
             yield (
                 end_s,
-                {s: Chunk(run=run, blocks=read_blocks(own, read, position_s, end_s)) for s, own in streams.items()},
+                {
+                    s: Chunk(run=run, blocks=read_blocks(own, read, position_s, end_s), end_s=end_s)
+                    for s, own in streams.items()
+                },
             )
             position_s = end_s
     yield position_s, dict.fromkeys(streams, Ended(run=run, duration_s=position_s))

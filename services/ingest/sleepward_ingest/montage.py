@@ -6,10 +6,7 @@ import numpy as np
 
 from sleepward_ingest.readers.source import Source, Track
 from sleepward_ingest.roles import match_role
-from sleepward_shared.signals import Channel, Role
-
-MAX_RATE_HZ = 10_000
-MIN_RATE_HZ = 1 / 60
+from sleepward_shared.signals import MAX_RATE_HZ, MIN_RATE_HZ, Channel, Role
 
 _GASES = (Role.CAPNOGRAM, Role.END_TIDAL_CO2, Role.END_TIDAL_O2)
 # A percentage is of dry gas at sea level: 760 mmHg less 47 of water vapour.
@@ -87,7 +84,7 @@ def _probe(track: Track) -> np.ndarray:
     length = min(track.sample_count, max(1, round(_PROBE_S * track.rate_hz)))
     firsts = np.unique(np.linspace(0, track.sample_count - length, _PROBES).astype(int)).tolist()
     samples = np.concatenate([track.read(first, first + length) for first in firsts])
-    return samples[np.isfinite(samples)]
+    return np.extract(np.isfinite(samples), samples)
 
 
 def _usual_peak(track: Track) -> float:

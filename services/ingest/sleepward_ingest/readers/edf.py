@@ -90,7 +90,7 @@ class _Records:
         else:
             digital = np.pad(raw, ((0, 0), (1, 0))).view("<i4")[:, 0] >> 8
         gain, offset = signal.gain_and_offset or (np.nan, np.nan)
-        return (digital * gain + offset).astype(np.float32)
+        return np.asarray(digital * gain + offset, np.float32)
 
 
 def _track(records: _Records, signal: SignalHeader) -> Track:

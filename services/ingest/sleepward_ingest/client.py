@@ -1,0 +1,84 @@
+"""Calls the severity service's HTTP API."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+import httpx
+import msgspec
+
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.registration import Admission, Registration, StudyProgress
+from sleepward_shared.settings import Settings
+
+_POLL_S = 0.2
+_OUTAGE_S = 60  # Long enough for a supervisor to restart the service.
+_STALL_S = 300
+
+
+class StudyConflictError(SleepwardError):
+    """The study id belongs to another recording."""
+
+
+class _UnreachableError(SleepwardError):
+    pass
+
+
+class SeverityClient:
+    def __init__(self, settings: Settings) -> None:
+        self.url = settings.require("api_url").rstrip("/")
+        headers = {"Authorization": f"Bearer {settings.require('api_token')}"}
+        # A proxy named in the environment must not be sent the token or an intake.
+        self._http = httpx.AsyncClient(base_url=self.url, headers=headers, timeout=30, trust_env=False)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.aclose()
+
+    async def register(self, study: str, registration: Registration) -> Admission:
+        answer = await self._call("PUT", f"/api/studies/{study}/recording", content=msgspec.json.encode(registration))
+        return msgspec.json.decode(answer, type=Admission)
+
+    async def report(self, study: str) -> bytes:
+        return await self._call("GET", f"/api/studies/{study}/report")
+
+    async def sign_in_link(self) -> str:
+        return f"{self.url}{msgspec.json.decode(await self._call('POST', '/api/sign-in-links'))['path']}"
+
+    async def wait_until_settled(self, study: str, on_progress: Callable[[float], object]) -> None:
+        """Returns once the report is final, or has failed."""
+        last: StudyProgress | None = None
+        answered_at_s = moved_at_s = time.monotonic()
+        while last is None or not last.state.is_settled:
+            await asyncio.sleep(_POLL_S)
+            try:
+                progress = msgspec.json.decode(await self._call("GET", f"/api/studies/{study}"), type=StudyProgress)
+            except _UnreachableError:
+                if time.monotonic() - answered_at_s > _OUTAGE_S:
+                    raise
+                continue
+            answered_at_s = time.monotonic()
+            if progress != last:
+                last, moved_at_s = progress, answered_at_s
+                on_progress(progress.analysed_s)
+            elif answered_at_s - moved_at_s > _STALL_S:
+                raise SleepwardError(
+                    f"The night is published, but its analysis has not moved for {_STALL_S} s. Are the workers up?"
+                )
+
+    async def _call(self, method: str, path: str, **options: Any) -> bytes:
+        try:
+            response = await self._http.request(method, path, **options)
+        except httpx.HTTPError:
+            raise _UnreachableError(f"The severity service does not answer at {self.url}.") from None
+        if response.is_success:
+            return response.content
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            raise SleepwardError("The severity service refuses the token. Check SLEEPWARD_API_TOKEN.")
+        if response.is_server_error or response.headers.get("content-type") != "application/json":
+            raise _UnreachableError(f"{self.url} answers {response.status_code} {response.reason_phrase}.")
+        refusal = StudyConflictError if response.status_code == httpx.codes.CONFLICT else SleepwardError
+        raise refusal(response.json()["detail"])
