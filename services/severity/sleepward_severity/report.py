@@ -1,0 +1,96 @@
+"""The report, and the pure join that makes it from the analysers' summaries and the intake."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from sleepward_severity.patient import Patient
+from sleepward_severity.sections.base import Missing, Status
+from sleepward_severity.sections.ecg import EcgSection, ecg_section
+from sleepward_severity.sections.grade import SeveritySection, severity_section
+from sleepward_severity.sections.intake import IntakeSection, intake_section
+from sleepward_severity.sections.loop_gain import LoopGainSection, loop_gain_section
+from sleepward_severity.sections.oximetry import OximetrySection, oximetry_section
+from sleepward_severity.sections.recording import PatientSection, RecordingSection, patient_section, recording_section
+from sleepward_severity.sections.respiration import RespirationSection, respiration_section
+from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.context import Context
+from sleepward_shared.registration import RecordingDescription, State
+from sleepward_shared.signals import Stream
+from sleepward_shared.summaries.breathing import BreathingSummary
+from sleepward_shared.summaries.ecg import EcgSummary
+from sleepward_shared.summaries.oximetry import OximetrySummary
+
+NOTICE = "Sleepward supports a clinician's decision. It is not a certified medical device."
+
+SUMMARY_TYPES: Mapping[Stream, type[msgspec.Struct]] = {
+    Stream.RESPIRATION: BreathingSummary,
+    Stream.OXIMETRY: OximetrySummary,
+    Stream.ECG: EcgSummary,
+}
+
+
+_NO_GRADE_BECAUSE = {
+    State.AWAITING_RECORDING: "No recording has arrived yet, and intake alone gives no grade.",
+    State.STREAMING: "The night is graded once it has ended.",
+    State.RESCORING: "The night is being scored again, as the patient's age changed.",
+    State.FAILED: "An analyser could not finish, so the night is not graded. Replay it to try again.",
+}
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: Literal[1] = 1
+    state: State
+    notice: str = NOTICE
+    patient: PatientSection
+    recording: RecordingSection
+    severity: SeveritySection
+    respiration: RespirationSection
+    loop_gain: LoopGainSection
+    oximetry: OximetrySection
+    ecg: EcgSection
+    intake: IntakeSection
+
+
+class Summaries(msgspec.Struct, frozen=True):
+    breathing: BreathingSummary | Missing
+    oximetry: OximetrySummary | Missing
+    ecg: EcgSummary | Missing
+
+    @classmethod
+    def of(cls, by_stream: Mapping[Stream, Any]) -> "Summaries":
+        """A stream that is left out is one that the recording does not have."""
+        return cls(
+            by_stream.get(Stream.RESPIRATION, Missing("The recording has no flow or belt channel.")),
+            by_stream.get(Stream.OXIMETRY, Missing("The recording has no SpO2 channel.")),
+            by_stream.get(Stream.ECG, Missing("The recording has no ECG channel.")),
+        )
+
+
+def build_report(
+    recording: RecordingDescription | None,
+    patient: Patient,
+    summaries: Summaries,
+    models: ModelPaths,
+    state: State = State.FINAL,
+    analysed_s: float | None = None,
+) -> Report:
+    context = patient.applied_to(recording.context if recording else Context())
+    respiration = respiration_section(summaries.breathing, summaries.oximetry, context)
+    oximetry = oximetry_section(summaries.oximetry)
+    if state is State.FINAL:
+        severity = severity_section(respiration, oximetry, patient)
+    else:
+        severity = SeveritySection(status=Status.UNAVAILABLE, reason=_NO_GRADE_BECAUSE[state])
+    return Report(
+        state=state,
+        patient=patient_section(patient),
+        recording=recording_section(recording, analysed_s),
+        severity=severity,
+        respiration=respiration,
+        loop_gain=loop_gain_section(summaries.breathing),
+        oximetry=oximetry,
+        ecg=ecg_section(summaries.ecg, patient),
+        intake=intake_section(patient, models),
+    )

@@ -1,0 +1,56 @@
+"""What was recorded, and from whom."""
+
+from typing import Literal
+
+import msgspec
+
+from sleepward_severity.patient import Patient
+from sleepward_severity.sections.base import Section, Status
+from sleepward_shared.registration import RecordingDescription
+from sleepward_shared.signals import Role
+
+
+class ChannelRow(msgspec.Struct, frozen=True):
+    role: Role
+    label: str
+    rate_hz: float
+    unit: str
+
+
+class RecordingSection(Section, frozen=True, kw_only=True):
+    duration_s: float | None = None
+    simulated: bool | None = None
+    channels: tuple[ChannelRow, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class PatientSection(Section, frozen=True, kw_only=True):
+    patient_id: str | None = None
+    age_years: float | None = None
+    sex: Literal["female", "male"] | None = None
+
+
+def recording_section(recording: RecordingDescription | None, analysed_s: float | None) -> RecordingSection:
+    """`analysed_s` is how far a night that is still streaming has come."""
+    if recording is None:
+        return RecordingSection(status=Status.UNAVAILABLE, reason="No recording has arrived yet.")
+    return RecordingSection(
+        duration_s=round(recording.duration_s if analysed_s is None else analysed_s, 3),
+        simulated=recording.simulated,
+        channels=tuple(
+            ChannelRow(each.channel.role, each.label, round(each.channel.rate_hz, 4), each.channel.unit)
+            for each in recording.channels
+        ),
+        notes=recording.notes,
+    )
+
+
+def patient_section(patient: Patient) -> PatientSection:
+    if patient.intake is None and patient.age_years is None:
+        return PatientSection(status=Status.UNAVAILABLE, reason="There is no intake, and the recording gives no age.")
+    intake = patient.intake
+    return PatientSection(
+        patient_id=intake.patient_id if intake else None,
+        age_years=patient.age_years,
+        sex=intake.sex if intake else None,
+    )

@@ -1,0 +1,64 @@
+"""The severity service: takes findings from Kafka, sends what studies owe, and serves HTTP."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+from redis.exceptions import RedisError
+
+from sleepward_severity.http.app import create_app
+from sleepward_severity.store import StudyStore
+from sleepward_severity.study import Study
+from sleepward_shared.messages import Finding, Lane
+from sleepward_shared.runtime.consumer import Subscription
+from sleepward_shared.runtime.delivery import Record
+from sleepward_shared.runtime.kafka import Sender
+from sleepward_shared.runtime.ledger import Write
+from sleepward_shared.runtime.service import Connections, Service
+
+logger = logging.getLogger(__name__)
+
+_OUTBOX_POLL_S = 0.25
+
+
+def severity_service(connections: Connections) -> Service:
+    store = StudyStore(connections.redis, connections.settings.models)
+    return Service(
+        subscriptions=[Subscription(lane, {lane.findings_topic: partial(FindingsHandler, store)}) for lane in Lane],
+        jobs=[partial(_send_owed_messages, store, connections.sender)],
+        app=create_app(connections.settings, connections.redis, store),
+    )
+
+
+class FindingsHandler:
+    def __init__(self, store: StudyStore) -> None:
+        self._store = store
+
+    async def handle(self, records: Sequence[Record]) -> list[Write]:
+        by_study: dict[str, list[Finding]] = {}
+        for record in records:
+            if finding := record.decode(Finding):
+                by_study.setdefault(finding.run.study, []).append(finding)
+        for study_id, findings in by_study.items():
+            try:
+                await self._store.update(study_id, partial(Study.with_findings, findings=findings))
+            except (RedisError, OSError):
+                raise
+            except Exception as error:
+                # A restart would meet the same findings, and hold up every other study.
+                logger.exception("The findings of run %s could not be joined", findings[-1].run.fingerprint[:8])
+                reason = f"Its results could not be joined into the report ({type(error).__name__})."
+                failures = [Finding.failed(finding.run, finding.stream, reason) for finding in findings]
+                await self._store.update(study_id, partial(Study.with_findings, findings=failures))
+        return []
+
+
+async def _send_owed_messages(store: StudyStore, sender: Sender) -> None:
+    """The outbox is written with the study, so a crash or a broker outage delays a message and never loses it."""
+    while True:
+        for study_id, entries in (await store.outbox()).items():
+            if study := await store.study(study_id):
+                await sender.send(study.owed_messages())
+            await store.settle(entries)
+        await asyncio.sleep(_OUTBOX_POLL_S)

@@ -1,0 +1,167 @@
+"""A study's life, as pure steps: intake, recording and findings may come in any order, and more than once."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from sleepward_severity.patient import Intake, Patient
+from sleepward_severity.report import SUMMARY_TYPES, Report, Summaries, build_report
+from sleepward_severity.sections.base import Missing
+from sleepward_shared import codec
+from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.messages import (
+    RESCORE_TOPIC,
+    ContextChanged,
+    Finding,
+    Lane,
+    Message,
+    Rescore,
+    Run,
+    VersionedContext,
+)
+from sleepward_shared.registration import Admission, RecordingDescription, Registration, State, StudyProgress
+from sleepward_shared.signals import Stream
+
+
+class RecordingConflictError(SleepwardError):
+    pass
+
+
+class Scoring(msgspec.Struct, frozen=True):
+    """The current revision of a study that has a recording."""
+
+    recording: RecordingDescription
+    run: Run
+    lane: Lane
+    context: VersionedContext
+    from_archive: bool = False
+    findings: dict[Stream, Finding] = {}
+
+    @property
+    def has_ended(self) -> bool:
+        return all(stream in self.findings and self.findings[stream].ended for stream in self.recording.streams)
+
+    @property
+    def outdated_streams(self) -> list[Stream]:
+        """Those whose summary was made for another context, such as an adult's where the patient is a child."""
+        return [s for s, f in self.findings.items() if not f.failure and f.context_version != self.context.version]
+
+    @property
+    def state(self) -> State:
+        if not self.has_ended:
+            return State.RESCORING if self.from_archive else State.STREAMING
+        return State.FAILED if any(finding.failure for finding in self.findings.values()) else State.FINAL
+
+    @property
+    def analysed_s(self) -> float:
+        """How far the slowest stream that can still move has come."""
+        findings = [self.findings.get(stream) for stream in self.recording.streams]
+        return min((f.position_s if f else 0.0 for f in findings if not (f and f.failure)), default=0.0)
+
+    def next_revision(self, *, from_archive: bool) -> "Scoring":
+        run = replace(self.run, revision=self.run.revision + 1)
+        return replace(self, run=run, from_archive=from_archive, findings={})
+
+
+class Study(msgspec.Struct, frozen=True):
+    id: str
+    intake: Intake | None = None
+    scoring: Scoring | None = None
+    format_version: Literal[1] = 1
+
+    @property
+    def patient(self) -> Patient:
+        return Patient(self.intake, self.scoring.recording.header_age_years if self.scoring else None)
+
+    @property
+    def progress(self) -> StudyProgress:
+        if (scoring := self.scoring) is None:
+            return StudyProgress(self.id, State.AWAITING_RECORDING, 0, 0.0, simulated=False)
+        return StudyProgress(
+            self.id, scoring.state, scoring.run.revision, scoring.analysed_s, scoring.recording.simulated
+        )
+
+    @property
+    def admission(self) -> Admission:
+        assert self.scoring is not None
+        scoring = self.scoring
+        return Admission(scoring.run, scoring.context, scoring.state is State.STREAMING, scoring.analysed_s)
+
+    def with_intake(self, intake: Intake) -> "Study":
+        return replace(self, intake=intake)._reconciled()
+
+    def with_recording(self, registration: Registration, intake: Intake | None) -> "Study":
+        study = replace(self, intake=intake or self.intake)
+        recording, scoring = registration.recording, self.scoring
+        if scoring is None:
+            context = Patient(study.intake, recording.header_age_years).applied_to(recording.context)
+            run = Run(self.id, registration.fingerprint, revision=1)
+            scoring = Scoring(recording, run, registration.lane, VersionedContext(1, context))
+        elif scoring.run.fingerprint != registration.fingerprint:
+            raise RecordingConflictError(f"The study id {self.id} is already used for another recording.")
+        elif scoring.state is not State.FINAL and (
+            any(finding.failure for finding in scoring.findings.values())
+            or (scoring.recording, scoring.lane) != (recording, registration.lane)
+        ):
+            scoring = replace(scoring, recording=recording, lane=registration.lane)
+            scoring = scoring.next_revision(from_archive=False)
+        return replace(study, scoring=scoring)._reconciled()
+
+    def with_findings(self, findings: Iterable[Finding]) -> "Study":
+        if self.scoring is None:
+            return self
+        latest = dict(self.scoring.findings)
+        for finding in findings:
+            is_current = finding.run == self.scoring.run and finding.stream in self.scoring.recording.streams
+            if is_current and (finding.stream not in latest or finding.progress > latest[finding.stream].progress):
+                latest[finding.stream] = finding
+        return replace(self, scoring=replace(self.scoring, findings=latest))._reconciled()
+
+    def owed_messages(self) -> list[tuple[str, Message]]:
+        """What the other services must be told for this study to reach its final report. Safe to send again."""
+        if (scoring := self.scoring) is None:
+            return []
+        if scoring.from_archive and not scoring.findings:
+            streams = tuple(scoring.recording.streams)
+            return [(RESCORE_TOPIC, Rescore(run=scoring.run, streams=streams, context=scoring.context))]
+        lane = Lane.REPLAY if scoring.from_archive else scoring.lane
+        return [
+            (lane.topic(stream), ContextChanged(run=scoring.run, context=scoring.context))
+            for stream in scoring.outdated_streams
+            if not scoring.findings[stream].ended
+        ]
+
+    def report(self, models: ModelPaths) -> Report:
+        if (scoring := self.scoring) is None:
+            nothing = Summaries.of(dict.fromkeys(Stream, Missing("No recording has arrived yet.")))
+            return build_report(None, self.patient, nothing, models, State.AWAITING_RECORDING)
+        summaries = Summaries.of({stream: _summary(scoring, stream) for stream in scoring.recording.streams})
+        so_far_s = None
+        if scoring.state is State.STREAMING:
+            so_far_s = max((finding.position_s for finding in scoring.findings.values()), default=0.0)
+        return build_report(scoring.recording, self.patient, summaries, models, scoring.state, so_far_s)
+
+    def _reconciled(self) -> "Study":
+        """Follows a change of age: the context moves on, and a night that ended with the old one is rescored."""
+        if (scoring := self.scoring) is None:
+            return self
+        context = self.patient.applied_to(scoring.recording.context)
+        if context != scoring.context.context:
+            scoring = replace(scoring, context=VersionedContext(scoring.context.version + 1, context))
+        if scoring.has_ended and scoring.outdated_streams:
+            scoring = scoring.next_revision(from_archive=True)
+        return replace(self, scoring=scoring)
+
+
+def _summary(scoring: Scoring, stream: Stream) -> object:
+    finding = scoring.findings.get(stream)
+    if finding is None:
+        return Missing("No results have arrived yet.")
+    if finding.summary is None:
+        return Missing(f"The analysis failed. {finding.failure}")
+    if stream in scoring.outdated_streams:
+        return Missing("The patient's age changed, and this part is being scored again.")
+    return codec.decode(finding.summary, SUMMARY_TYPES[stream])

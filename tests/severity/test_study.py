@@ -1,0 +1,86 @@
+"""A study's life, whatever the order in which things arrive."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sleepward_severity.patient import Intake
+from sleepward_severity.study import RecordingConflictError, Study
+from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.messages import RESCORE_TOPIC, Finding, Lane, Run
+from sleepward_shared.registration import ChannelDescription, RecordingDescription, Registration, State
+from sleepward_shared.signals import Channel, Role, Stream
+
+FINGERPRINT = "a" * 32
+CHANNELS = tuple(ChannelDescription(Channel(role, 100), role) for role in (Role.SPO2, Role.ECG))
+STREAMS = (Stream.OXIMETRY, Stream.ECG)
+
+
+def registered(header_age_years=None):
+    recording = RecordingDescription(900, CHANNELS, header_age_years=header_age_years)
+    return Study("s").with_recording(Registration(FINGERPRINT, Lane.LIVE, recording), None)
+
+
+def finding(stream, position_s, revision=1, context_version=1):
+    return Finding(
+        run=Run("s", FINGERPRINT, revision),
+        stream=stream,
+        position_s=position_s,
+        context_version=context_version,
+        ended=position_s == 900,
+        summary=b"summary",
+    )
+
+
+def final():
+    return registered().with_findings(finding(stream, 900) for stream in STREAMS)
+
+
+@settings(max_examples=50)
+@given(st.permutations([finding(stream, position_s) for stream in STREAMS for position_s in (300, 600, 900)] * 2))
+def test_findings_only_move_forwards(findings):
+    study = registered()
+    for each in findings:
+        analysed_s = study.progress.analysed_s
+        study = study.with_findings([each])
+        assert study.progress.analysed_s >= analysed_s
+    assert study == final()
+    assert study.progress.state is State.FINAL
+
+
+def test_the_report_is_not_final_until_every_stream_has_ended():
+    assert registered().with_findings([finding(Stream.ECG, 900)]).progress.state is State.STREAMING
+
+
+def test_an_adults_intake_needs_no_rescoring():
+    study = final().with_intake(Intake(age_years=18))
+    assert (study.progress.state, study.owed_messages()) == (State.FINAL, [])
+
+
+def test_a_childs_intake_withdraws_the_adult_results_and_asks_for_a_rescoring():
+    study = final().with_intake(Intake(age_years=17))
+
+    ((topic, request),) = study.owed_messages()
+    assert (topic, request.run.revision, request.context.context.child_age_years) == (RESCORE_TOPIC, 2, 17)
+    report = study.with_findings([finding(Stream.ECG, 900)]).report(ModelPaths())
+    assert (report.state, report.ecg.status, report.severity.grade) == (State.RESCORING, "unavailable", None)
+
+
+def test_a_change_of_age_that_a_worker_missed_is_rescored():
+    study = registered().with_findings([finding(Stream.ECG, 300)]).with_intake(Intake(age_years=6))
+    assert [topic for topic, _ in study.owed_messages()] == [Lane.LIVE.topic(Stream.ECG)]
+    assert study.report(ModelPaths()).ecg.status == "unavailable"
+
+    study = study.with_findings([finding(Stream.ECG, 900, context_version=2), finding(Stream.OXIMETRY, 900)])
+    assert (study.progress.state, study.progress.revision) == (State.RESCORING, 2)
+
+
+def test_the_intakes_age_outranks_the_headers():
+    study = registered(header_age_years=9)
+    assert study.admission.context.context.child_age_years == 9
+    assert study.with_intake(Intake(age_years=40)).admission.context.context.child_age_years is None
+
+
+def test_another_recording_is_refused():
+    with pytest.raises(RecordingConflictError):
+        final().with_recording(Registration("b" * 32, Lane.LIVE, RecordingDescription(900, CHANNELS)), None)
