@@ -10,6 +10,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest_plugins = ["tests.support.stack"]
+
 REFERENCE_DIR = Path(__file__).resolve().parents[2] / "shared"
 
 

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from sleepward.commands import analyze, inspect, replay, simulate, stack
 from sleepward_shared.errors import SleepwardError
 
 app = typer.Typer(
@@ -12,6 +13,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+train = typer.Typer(help="Fit a model to a lab's own data.", no_args_is_help=True)
+evaluate = typer.Typer(help="Test a model on a lab's own data.", no_args_is_help=True)
+
+app.command()(analyze.analyze)
+app.command()(inspect.inspect)
+app.command()(simulate.simulate)
+app.command()(stack.up)
+app.command()(replay.replay)
+app.command()(stack.token)
+app.command()(stack.serve)
+app.add_typer(train, name="train")
+app.add_typer(evaluate, name="evaluate")
 
 
 def main() -> None:

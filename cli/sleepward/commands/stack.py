@@ -1,0 +1,79 @@
+"""sleepward up, serve and token"""
+
+import signal
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sleepward.console import messages
+from sleepward.services import DEFAULT_PORTS, ServiceName, build_service
+
+if TYPE_CHECKING:
+    from sleepward_shared.settings import Settings
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def up(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For the pages and the API.")] = DEFAULT_PORTS["severity"],
+    demo: Annotated[bool, typer.Option("--demo", help="Play three simulated beds.")] = False,
+) -> None:
+    """Start and supervise Kafka, Redis and the five services. Ctrl-C stops them."""
+    from sleepward.stack.local import LocalStack
+    from sleepward_shared.settings import load_settings
+
+    for number in _STOP_SIGNALS:
+        # nohup asks for hang-ups to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    settings = load_settings()
+    messages.print(f"Starting Sleepward in {settings.home}")
+    with LocalStack(settings, port) as stack:
+        if demo:
+            stack.add_python("demo", ["-m", "sleepward.stack.demo_ward"], lambda: True)
+        link = _sign_in_link(stack.settings)
+        typer.echo(f"Ready at {stack.urls['severity']}")
+        typer.echo(f"Open this link to sign in; it works once: {link}")
+        typer.echo(f"`sleepward token` prints the API token, which is kept in {settings.stack_file}")
+        stack.supervise(lambda child: messages.print(f"{child.name} died and was started again; see {child.log_file}"))
+
+
+def serve(
+    service: ServiceName,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="For HTTP.", show_default="8750 to 8754")] = None,
+) -> None:
+    """Run one service against the Kafka and Redis that the settings name."""
+    from sleepward_shared.runtime import service as runtime
+    from sleepward_shared.settings import load_settings
+
+    runtime.serve(service, load_settings(), port or DEFAULT_PORTS[service], partial(build_service, service))
+
+
+def token(
+    link: Annotated[bool, typer.Option("--link", help="Print a link that signs one browser in.")] = False,
+) -> None:
+    """Print the API token of the stack in SLEEPWARD_HOME."""
+    from sleepward_shared.settings import load_settings
+
+    settings = load_settings()
+    typer.echo(_sign_in_link(settings) if link else settings.require("api_token"))
+
+
+def _stop(*_: object) -> None:
+    # A second signal must not cut the clean-up short.
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise SystemExit(0)
+
+
+def _sign_in_link(settings: "Settings") -> str:
+    import asyncio
+
+    from sleepward_ingest.client import SeverityClient
+
+    async def ask() -> str:
+        async with SeverityClient(settings) as severity:
+            return await severity.sign_in_link()
+
+    return asyncio.run(ask())

@@ -1,0 +1,54 @@
+"""A report in a few lines, for the terminal."""
+
+from collections.abc import Iterator
+
+from sleepward_severity.report import Report
+from sleepward_severity.sections.base import Section, Status
+
+
+def digest(report: Report) -> str:
+    rows = [
+        ("Grade", report.severity, _grade),
+        ("Respiration", report.respiration, _respiration),
+        ("Oximetry", report.oximetry, _oximetry),
+        ("ECG", report.ecg, _ecg),
+        ("Loop gain", report.loop_gain, _loop_gain),
+    ]
+    hours = (report.recording.duration_s or 0) / 3600
+    lines = [f"{'Simulated night' if report.recording.simulated else 'Night'} of {hours:.1f} h"]
+    lines += [f"  {name:<12} {_text(section, describe(report))}" for name, section, describe in rows]
+    lines += [f"  Note: {note}" for note in report.recording.notes]
+    return "\n".join(lines)
+
+
+def _text(section: Section, parts: Iterator[str]) -> str:
+    return ", ".join(parts) if section.status is Status.OK else f"not available. {section.reason}"
+
+
+def _known(template: str, *values: float | str | None) -> Iterator[str]:
+    if None not in values:
+        yield template.format(*values)
+
+
+def _grade(report: Report) -> Iterator[str]:
+    yield f"{report.severity.grade}"
+
+
+def _respiration(report: Report) -> Iterator[str]:
+    yield from _known("{} {:.1f}/h", report.respiration.index, report.respiration.events_per_h)
+    yield f"{len(report.respiration.events)} events"
+
+
+def _oximetry(report: Report) -> Iterator[str]:
+    yield from _known("mean SpO2 {:.1f}%", report.oximetry.mean_spo2)
+    yield from _known("lowest {:.0f}%", report.oximetry.min_spo2)
+    yield from _known("ODI3 {:.1f}/h", report.oximetry.odi3_per_h)
+
+
+def _ecg(report: Report) -> Iterator[str]:
+    yield from _known("mean {:.0f} bpm", report.ecg.mean_hr_bpm)
+    yield from _known("AF burden {:.1%}", report.ecg.af_burden)
+
+
+def _loop_gain(report: Report) -> Iterator[str]:
+    yield from _known("LG1 {:.2f} by {}", report.loop_gain.lg1, report.loop_gain.method)

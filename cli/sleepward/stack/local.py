@@ -1,0 +1,156 @@
+"""The whole stack on one machine. `sleepward up` and the tests both run this."""
+
+import secrets
+import socket
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from functools import partial
+from http import HTTPStatus
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from sleepward.services import SERVICE_NAMES
+from sleepward.stack import servers
+from sleepward.stack.processes import Child, stop_together, wait_until_ready
+from sleepward.stack.programs import find_programs
+from sleepward.stack.servers import KAFKA_USERNAME, LOOPBACK
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.settings import Settings
+
+_START_TIMEOUT_S = 180
+
+
+class LocalStack:
+    """A context manager: entering returns once everything is ready, and leaving stops all of it."""
+
+    def __init__(self, settings: Settings, port: int) -> None:
+        """Port 0 takes any free one."""
+        self.home = settings.home.absolute()
+        self.children: dict[str, Child] = {}
+        self.urls: dict[str, str] = {}
+        self.environment: dict[str, str] = {}
+        self._settings = settings
+        self._port = port
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._cleanup:
+            self._start()
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def settings(self) -> Settings:
+        """Settings that reach this stack, whatever the caller's environment names."""
+        return Settings.model_validate({k.removeprefix("SLEEPWARD_").lower(): v for k, v in self.environment.items()})
+
+    def supervise(self, on_restart: Callable[[Child], object]) -> None:
+        """Never returns."""
+        while True:
+            for child in self.revive():
+                on_restart(child)
+            time.sleep(0.25)
+
+    def revive(self) -> list[Child]:
+        return [child for child in self.children.values() if child.revive()]
+
+    def add_python(self, name: str, arguments: list[str], is_ready: Callable[[], bool]) -> Child:
+        """Starts a Python process that has the stack's settings, and is supervised and stopped with it."""
+        # -P keeps the working folder, which is the user's, off the import path.
+        command = [sys.executable, "-P", *arguments]
+        child = Child(name, command, Path.cwd(), self.home / "logs" / f"{name}.log", is_ready, self.environment)
+        self.children[name] = child
+        child.start()
+        return child
+
+    def add_service(self, name: str, service: str, port: int) -> Child:
+        self.urls[name] = f"http://{LOOPBACK}:{port}"
+        arguments = ["-m", "sleepward", "serve", service, "--port", str(port)]
+        return self.add_python(name, arguments, partial(_is_healthy, port))
+
+    def _start(self) -> None:
+        self._lock_home()
+        names = ["severity", "kafka", "controller", "redis", *(n for n in SERVICE_NAMES if n != "severity")]
+        _require_free(self._port)
+        programs = find_programs(self._settings.cache.absolute())
+        ports = dict(zip(names, free_ports(len(names), first=self._port), strict=True))
+        token = self._settings.require("api_token") if self._settings.api_token else secrets.token_urlsafe(32)
+        kafka_password, redis_password = secrets.token_hex(24), secrets.token_hex(24)
+        addresses = {
+            "SLEEPWARD_API_TOKEN": token,
+            "SLEEPWARD_API_URL": f"http://{LOOPBACK}:{ports['severity']}",
+            "SLEEPWARD_KAFKA_SERVERS": f"{LOOPBACK}:{ports['kafka']}",
+            "SLEEPWARD_KAFKA_USERNAME": KAFKA_USERNAME,
+            "SLEEPWARD_KAFKA_PASSWORD": kafka_password,
+            "SLEEPWARD_REDIS_URL": f"redis://:{redis_password}@{LOOPBACK}:{ports['redis']}",
+        }
+        self.environment = {
+            **addresses,
+            "SLEEPWARD_HOME": str(self.home),
+            "SLEEPWARD_HTTP_HOST": LOOPBACK,
+            # Five services share the cores; thread pools in each would only get in each other's way.
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+
+        # While the stack is down, another program may take its ports, and must not be sent its secrets.
+        withdraw_addresses = partial(self._write_stack_file, {"SLEEPWARD_API_TOKEN": token})
+        withdraw_addresses()
+        backing = [
+            servers.kafka(programs, self.home, ports["kafka"], ports["controller"], kafka_password),
+            servers.redis(programs, self.home, ports["redis"], redis_password),
+        ]
+        self._cleanup.callback(stop_together, backing)
+        for child in backing:
+            self.children[child.name] = child
+            child.start()
+        wait_until_ready(backing, _START_TIMEOUT_S)
+        self._cleanup.callback(lambda: stop_together([c for c in self.children.values() if c not in backing]))
+        wait_until_ready([self.add_service(name, name, ports[name]) for name in SERVICE_NAMES], _START_TIMEOUT_S)
+
+        self._cleanup.callback(withdraw_addresses)
+        self._write_stack_file(addresses | {f"SLEEPWARD_{name.upper()}_URL": url for name, url in self.urls.items()})
+
+    def _lock_home(self) -> None:
+        for folder in (self.home, *(self.home / name for name in ("archive", "kafka", "logs", "redis"))):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            self._cleanup.enter_context(FileLock(self.home / "up.lock", timeout=0))
+        except Timeout:
+            raise SleepwardError(f"Sleepward is already running in {self.home}.") from None
+
+    def _write_stack_file(self, values: Mapping[str, str]) -> None:
+        draft = self._settings.stack_file.with_suffix(".tmp")
+        draft.touch(mode=0o600)
+        draft.write_text("".join(f"{name}='{value}'\n" for name, value in values.items()), "utf-8")
+        draft.replace(self._settings.stack_file)
+
+
+def free_ports(count: int, first: int = 0) -> list[int]:
+    with ExitStack() as held:
+        listeners = [held.enter_context(socket.create_server((LOOPBACK, p))) for p in [first, *[0] * (count - 1)]]
+        return [listener.getsockname()[1] for listener in listeners]
+
+
+def _require_free(port: int) -> None:
+    try:
+        free_ports(1, first=port)
+    except OSError as error:
+        raise SleepwardError(f"Port {port} is in use or not allowed. Choose another with --port.") from error
+
+
+def _is_healthy(port: int) -> bool:
+    try:
+        with closing(HTTPConnection(LOOPBACK, port, timeout=3)) as connection:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == HTTPStatus.OK
+    except OSError:
+        return False

@@ -1,0 +1,165 @@
+"""Faults in mid-night. After each, the final report must still be the one that `analyze` gives."""
+
+import asyncio
+import re
+import signal
+
+import msgspec
+import pytest
+from aiokafka import AIOKafkaProducer
+from redis.asyncio import Redis
+
+from sleepward.services import SERVICE_NAMES
+from sleepward.stack.local import free_ports
+from sleepward.stack.processes import stop_together
+from sleepward_severity.patient import Intake
+from sleepward_shared import codec
+from sleepward_shared.messages import Chunk, Lane
+from sleepward_shared.runtime.kafka import connection_options
+from sleepward_shared.runtime.ledger import Ledger
+from sleepward_shared.signals import Stream
+from tests.support.sender import ManualSender
+from tests.support.stack import analyzed
+
+ECG_TOPIC = Lane.REPLAY.topic(Stream.ECG)
+
+
+def counter(stack, service, name):
+    text = stack.http.get(f"{stack.local.urls[service]}/metrics").text
+    return sum(map(float, re.findall(rf"^sleepward_{name}_total{{.*}} (\S+)$", text, re.MULTILINE)))
+
+
+def started(stack, path, study, until_s=2000):
+    sender = ManualSender(stack, path, study)
+    sender.play(until_s=until_s)
+    stack.until(lambda: stack.progress(study)["analysed_s"] > 0)
+    return sender
+
+
+def test_repeated_messages_and_a_sender_that_starts_again_change_nothing(stack, short_night, short_night_report, study):
+    sender = ManualSender(stack, short_night, study)
+    sender.send([each for each in sender.messages(until_s=3000) for _ in range(2)])
+    sender.send([each for each in sender.messages(chunk_s=171.3) for _ in range(2)])
+
+    assert stack.settled_report(study) == short_night_report
+
+
+def test_a_malformed_chunk_fails_one_section_and_a_replay_mends_it(stack, short_night, short_night_report, study):
+    neighbour = ManualSender(stack, short_night, f"{study}-neighbour")
+    sender = ManualSender(stack, short_night, study)
+    messages = sender.messages()
+    lost = next(i for i, (topic, m) in enumerate(messages) if topic == ECG_TOPIC and isinstance(m, Chunk) and i > 20)
+    malformed_before = counter(stack, "ecg", "malformed_records")
+
+    async def send_cut_off():
+        async with AIOKafkaProducer(**connection_options(stack.settings)) as producer:
+            await producer.send_and_wait(ECG_TOPIC, codec.encode(messages[lost][1])[:999], key=study.encode())
+
+    sender.send(messages[:lost])
+    asyncio.run(send_cut_off())
+    sender.send(messages[lost + 1 :])
+    neighbour.play()
+
+    report = stack.settled_report(study)
+    assert (report["state"], report["ecg"]["status"], report["severity"]["grade"]) == ("failed", "unavailable", None)
+    assert "from 1200 s to 1400 s never arrived" in report["ecg"]["reason"]
+    assert report["respiration"] == short_night_report["respiration"]
+    assert stack.settled_report(f"{study}-neighbour") == short_night_report
+    assert counter(stack, "ecg", "malformed_records") == malformed_before + 1
+
+    assert stack.run("replay", short_night, "--study", study).returncode == 0
+    assert stack.settled_report(study) == short_night_report
+
+
+def test_a_stream_whose_start_is_missing_fails_rather_than_waits(stack, short_night, study):
+    ManualSender(stack, short_night, study).play(after_s=7000)
+
+    report = stack.settled_report(study)
+    assert report["state"] == "failed"
+    assert "start of the stream never arrived" in report["oximetry"]["reason"]
+
+
+def test_a_worker_fetches_again_what_redis_has_forgotten(stack, short_night, short_night_report, study):
+    def saved_position_s():
+        snapshot = stack.redis.get(f"work:{ECG_TOPIC}:{study}:snapshot")
+        return snapshot and msgspec.msgpack.decode(snapshot)["session"]["position_s"]
+
+    sender = started(stack, short_night, study, until_s=1800)
+    stack.until(lambda: saved_position_s() == 1800)
+    keys = [*stack.redis.keys(f"ledger:ecg:{ECG_TOPIC}:*"), *stack.redis.keys(f"work:{ECG_TOPIC}:{study}:*")]
+    earlier = {key: stack.redis.dump(key) for key in keys}
+    sender.play(after_s=1800, until_s=3600)
+    stack.until(lambda: saved_position_s() == 3600)
+    refetched_before = counter(stack, "ecg", "refetched_records")
+
+    for key, dump in earlier.items():
+        stack.redis.restore(key, 0, dump, replace=True)
+    sender.play(after_s=3600)
+
+    assert stack.settled_report(study) == short_night_report
+    assert counter(stack, "ecg", "refetched_records") >= refetched_before + 9
+
+
+async def test_the_ledger_refuses_a_worker_that_was_overtaken(stack, study):
+    async with Redis.from_url(stack.settings.require("redis_url")) as redis:
+        ledger = Ledger(redis, study)
+        start = await ledger.read("topic", 0)
+        ahead = await ledger.commit("topic", 0, start, 7, [("SET", f"{study}:a", b"1"), ("RPUSH", f"{study}:b", b"2")])
+
+        assert await ledger.commit("topic", 0, start, 5, [("DEL", f"{study}:a"), ("RPUSH", f"{study}:b", b"3")]) is None
+        assert await ledger.read("topic", 0) == ahead
+        assert (ahead.next_offset, await redis.get(f"{study}:a"), await redis.lrange(f"{study}:b", 0, -1)) == (
+            7,
+            b"1",
+            [b"2"],
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("victims", [SERVICE_NAMES, ("redis",), ("kafka",)], ids=["services", "redis", "kafka"])
+def test_kill_9_in_mid_night_loses_nothing(stack, short_night, study, victims):
+    sender = started(stack, short_night, study)
+    sender.play(after_s=2000, until_s=6000)
+    for name in victims:
+        stack.local.children[name].process.kill()
+        stack.local.children[name].process.wait()
+    stack.until_healthy()
+    sender.play(after_s=6000)
+    assert stack.settled_report(study) == analyzed(short_night)
+
+    # A rescoring reads the archive, which must have lost nothing either.
+    stack.until(lambda: stack.http.put(f"/api/studies/{study}/intake", json={"age_years": 7}).is_success)
+    assert stack.settled_report(study) == analyzed(short_night, Intake(age_years=7))
+    stack.until_healthy()
+
+
+@pytest.mark.slow
+def test_a_second_worker_that_joins_freezes_and_leaves_loses_nothing(stack, short_night, short_night_report, study):
+    studies = [f"{study}-{number}" for number in range(8)]
+    senders = [started(stack, short_night, each) for each in studies]
+
+    def play(after_s, until_s):
+        for sender in senders:
+            sender.play(after_s=after_s, until_s=until_s)
+
+    def all_past(position_s):
+        return all(stack.progress(each)["analysed_s"] > position_s for each in studies)
+
+    second = stack.local.add_service("second-ecg", "ecg", *free_ports(1))
+    try:
+        stack.until(second.is_ready)
+        play(2000, 4000)
+        stack.until(lambda: counter(stack, "second-ecg", "records") > 0)
+        second.process.send_signal(signal.SIGSTOP)
+        play(4000, 6000)
+        stack.until(lambda: all_past(4000))
+        second.process.send_signal(signal.SIGCONT)
+        play(6000, 7000)
+    finally:
+        second.process.send_signal(signal.SIGCONT)
+        stop_together([stack.local.children.pop("second-ecg")])
+        del stack.local.urls["second-ecg"]
+    play(7000, float("inf"))
+
+    for each in studies:
+        assert stack.settled_report(each) == short_night_report

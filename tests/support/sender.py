@@ -1,0 +1,46 @@
+"""A sender under the test's control, which can stop anywhere in a night, repeat itself and make mistakes."""
+
+import asyncio
+
+import msgspec
+
+from sleepward_ingest.chunking import night_messages
+from sleepward_ingest.recording import open_recording
+from sleepward_shared.messages import Lane
+from sleepward_shared.registration import Admission, Registration
+from sleepward_shared.runtime.kafka import open_sender
+
+
+class ManualSender:
+    def __init__(self, stack, path, study, lane=Lane.REPLAY):
+        self._stack = stack
+        self._lane = lane
+        recording = open_recording([path])
+        self._timeline = recording.timeline
+        registration = Registration(recording.fingerprint(), lane, recording.description)
+        answer = stack.http.put(f"/api/studies/{study}/recording", content=msgspec.json.encode(registration))
+        self.admission = msgspec.json.decode(answer.raise_for_status().content, type=Admission)
+
+    def messages(self, after_s=-1, until_s=float("inf"), chunk_s=200):
+        """Pairs of topic and message."""
+        timeline, admission = self._timeline, self.admission
+        channels = list(timeline.channels.values())
+        night = night_messages(
+            admission.run, admission.context, channels, timeline.recorded, timeline.read, lambda _: chunk_s
+        )
+        return [
+            (self._lane.topic(stream), message)
+            for due_s, messages in night
+            if after_s < due_s <= until_s
+            for stream, message in messages.items()
+        ]
+
+    def send(self, messages):
+        async def send():
+            async with open_sender(self._stack.settings) as sender:
+                await sender.send(messages)
+
+        asyncio.run(send())
+
+    def play(self, **stretch):
+        self.send(self.messages(**stretch))
