@@ -1,0 +1,12 @@
+# One image for all five services. Build it from the repository's root.
+FROM python:3.11.13-slim-bookworm
+
+COPY . /src
+RUN pip install --no-cache-dir --constraint /src/constraints.txt /src \
+    && useradd --uid 10001 --create-home sleepward \
+    && install -d -o sleepward -m 700 /data /data/archive
+
+USER 10001
+# The container's own network is the boundary; Compose publishes one port, on the host's loopback.
+ENV SLEEPWARD_HOME=/data SLEEPWARD_HTTP_HOST=0.0.0.0 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+ENTRYPOINT ["sleepward"]
