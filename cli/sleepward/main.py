@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sleepward.commands import analyze, inspect, replay, simulate, stack
+from sleepward.commands import analyze, ecg, inspect, replay, simulate, stack
 from sleepward_shared.errors import SleepwardError
 
 app = typer.Typer(
@@ -23,6 +23,9 @@ app.command()(stack.up)
 app.command()(replay.replay)
 app.command()(stack.token)
 app.command()(stack.serve)
+app.command()(ecg.classify_ecg)
+train.command("ecg")(ecg.train_ecg)
+evaluate.command("ecg")(ecg.evaluate_ecg)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 

@@ -1,0 +1,145 @@
+"""Classify, train and evaluate on folders of WFDB records."""
+
+from __future__ import annotations
+
+import importlib.util
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sleepward_shared.errors import SleepwardError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from sleepward_ecg.model import EcgModel
+    from sleepward_ecg.offline.records import Record
+
+Folders = Annotated[
+    list[Path], typer.Argument(help="WFDB folders, labelled by a REFERENCE.csv or by .atr files.", show_default=False)
+]
+Model = Annotated[Path | None, typer.Option(help="An ONNX model. Default: SLEEPWARD_ECG_MODEL, or the shipped one.")]
+
+
+def classify_ecg(
+    folder: Annotated[Path, typer.Argument(help="A folder of WFDB records.")], model: Model = None
+) -> None:
+    """Print record,label for each record: N (normal), A (AF), O (other) or ~ (too noisy)."""
+    from sleepward_ecg.offline.classify import class_probabilities
+    from sleepward_ecg.offline.folders import read_record, record_paths
+    from sleepward_ecg.window import CLASSES
+
+    paths, loaded = record_paths(folder), _load_model(model)
+    failures = 0
+    for path in paths:
+        try:
+            record = read_record(path, folder.name)
+            if record.leads is None:
+                raise SleepwardError(f"{path} has no signal file.")
+        except SleepwardError as error:
+            typer.echo(f"Skipped: {error}", err=True)
+            failures += 1
+        else:
+            typer.echo(
+                f"{record.name},{CLASSES[class_probabilities(loaded, record.leads[0], record.rate_hz).argmax()]}"
+            )
+    if failures:
+        raise SleepwardError(f"{failures} of {len(paths)} records could not be read.")
+
+
+def train_ecg(
+    folders: Folders,
+    out: Annotated[Path, typer.Option(help="The ONNX file to write.", dir_okay=False, show_default=False)],
+    noise: Annotated[Path | None, typer.Option(help="A WFDB folder of recorded noise to mix in.")] = None,
+    steps: Annotated[int, typer.Option(min=1, help="Batches for each network.")] = 6000,
+    batch: Annotated[int, typer.Option(min=8, help="Windows in a batch.")] = 64,
+    teachers: Annotated[int, typer.Option(min=0, help="Wider networks to train first and learn from.")] = 0,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Also train the beat detector and the RR-interval network.")
+    ] = False,
+    hold_out: Annotated[int | None, typer.Option(min=0, max=4, help="A fifth of the people to leave out.")] = None,
+    seed: int = 0,
+) -> None:
+    """Train the ECG network. Run the same command again to resume it."""
+    if importlib.util.find_spec("torch") is None:
+        raise SleepwardError("Training needs torch: pip install 'sleepward[train]'.")
+    from sleepward_ecg.offline.folders import read_folder
+    from sleepward_ecg.offline.records import folds_of
+    from sleepward_ecg.training.job import train
+    from sleepward_ecg.training.pipeline import Recipe
+
+    with _progress() as progress:
+        records = _read(folders, progress)
+        folds = folds_of(records)
+        noise_records = list(read_folder(noise)) if noise else []
+        if any(record.leads is None for record in noise_records):
+            raise SleepwardError(f"A record in {noise} has no signal file.")
+        bar = progress.add_task("Preparing", total=None)
+        train(
+            [record for record in records if folds[record.person] != hold_out],
+            noise_records,
+            out,
+            Recipe(steps, batch, teachers),
+            seed=seed,
+            from_scratch=from_scratch,
+            on_progress=lambda stage, done, total: progress.update(
+                bar, description=f"Training {stage}", completed=done, total=total
+            ),
+        )
+    typer.echo(f"Wrote {out}. Test it with `sleepward evaluate ecg`, and use it by setting SLEEPWARD_ECG_MODEL.")
+
+
+def evaluate_ecg(
+    folders: Folders,
+    model: Model = None,
+    fold: Annotated[int | None, typer.Option(min=0, max=4, help="Only the people that --hold-out left out.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Score an ECG model: F1 by class on labelled records; AF seconds and beats on annotated ones."""
+    import msgspec
+
+    from sleepward_ecg.offline.evaluation import evaluate
+    from sleepward_ecg.offline.records import folds_of
+
+    loaded = _load_model(model)
+    with _progress() as progress:
+        records = _read(folders, progress)
+        folds = folds_of(records)
+        chosen = [record for record in records if record.leads is not None and fold in (None, folds[record.person])]
+        if not chosen:
+            raise SleepwardError("None of the chosen records has a signal file.")
+        figures = evaluate(loaded, progress.track(chosen, description="Scoring"))
+    if seen := figures["records_seen_in_training"]:
+        typer.echo(f"Warning: the model was trained on {seen} of these {len(chosen)} records.", err=True)
+    typer.echo(msgspec.json.encode(figures).decode() if as_json else "\n".join(_lines(figures)))
+
+
+def _load_model(path: Path | None) -> EcgModel:
+    from sleepward_ecg.model import EcgModel
+    from sleepward_shared.settings import load_settings
+
+    return EcgModel(path or load_settings().models.ecg)
+
+
+def _progress() -> Progress:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(console=Console(stderr=True), transient=True)
+
+
+def _read(folders: list[Path], progress: Progress) -> list[Record]:
+    from sleepward_ecg.offline.folders import read_labelled
+
+    return [record for folder in progress.track(folders, description="Reading") for record in read_labelled(folder)]
+
+
+def _lines(figures: dict[str, Any], indent: str = "") -> list[str]:
+    lines = []
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            lines += [f"{indent}{name}", *_lines(value, indent + "  ")]
+        else:
+            lines.append(f"{indent + name:<28}{'unknown' if value is None else value}")
+    return lines

@@ -1,0 +1,1 @@
+"""From a night's features to its summary."""

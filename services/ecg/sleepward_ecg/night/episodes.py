@@ -1,0 +1,68 @@
+"""AF episodes, from the network's evidence for each second."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_ecg.night.timeline import Timeline
+from sleepward_shared.context import true_runs
+from sleepward_shared.summaries.ecg import AfEpisode
+
+MIN_EPISODE_S = 30
+# In log odds. Neighbouring seconds share their evidence, so no one of them may count for much.
+MAX_EVIDENCE = 3.0
+SWITCH_COST = 15.0
+UNREADABLE_EVIDENCE = -0.7  # An episode outlasts one noisy window, but not two.
+STRIP_S = 12
+HIGHLIGHTED_S = 4
+
+
+def af_spans(af_evidence: NDArray[np.float32], readable: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """The start and end of each episode, in seconds."""
+    evidence = np.where(readable, af_evidence.clip(-MAX_EVIDENCE, MAX_EVIDENCE), UNREADABLE_EVIDENCE)
+    runs = true_runs(_likeliest_path(evidence.tolist()))
+    return [(start, end) for start, end in runs if np.count_nonzero(readable[start:end]) >= MIN_EPISODE_S]
+
+
+def find_episodes(
+    af_evidence: NDArray[np.float32], timeline: Timeline, analysed: NDArray[np.bool_]
+) -> tuple[AfEpisode, ...]:
+    episodes = []
+    for start, end in af_spans(af_evidence, timeline.readable):
+        span = slice(start, end)
+        readable = timeline.readable[span]
+        evidence = np.where(readable, af_evidence[span], -MAX_EVIDENCE)
+        strip = int(np.convolve(evidence, np.ones(STRIP_S), "valid").argmax())
+        mean_hr_bpm = timeline.mean_hr_bpm(span)
+        assert mean_hr_bpm is not None  # An episode has readable seconds.
+        episodes.append(
+            AfEpisode(
+                start_s=start,
+                duration_s=end - start,
+                counted_s=int(analysed[span].sum()),
+                mean_hr_bpm=mean_hr_bpm,
+                confidence=round(float(np.mean(1 + np.tanh(evidence[readable] / 2))) / 2, 2),
+                strip_start_s=start + strip,
+                strip_duration_s=STRIP_S,
+                highlights_s=_strongest(evidence[strip : strip + STRIP_S], start + strip),
+            )
+        )
+    return tuple(episodes)
+
+
+def _likeliest_path(evidence: list[float]) -> NDArray[np.bool_]:
+    """Viterbi for two states, which needs only the lead of the best path in AF over the best one outside."""
+    leads, lead = [], 0.0
+    for value in evidence:
+        lead = value + (SWITCH_COST if lead > SWITCH_COST else -SWITCH_COST if lead < -SWITCH_COST else lead)
+        leads.append(lead)
+    path, in_af = [], lead > 0
+    for lead in reversed(leads):
+        in_af = lead > (-SWITCH_COST if in_af else SWITCH_COST)
+        path.append(in_af)
+    return np.array(path[::-1], np.bool_)
+
+
+def _strongest(evidence: NDArray[np.float32], origin_s: int) -> tuple[tuple[int, int], ...]:
+    strongest = np.zeros(len(evidence), np.bool_)
+    strongest[np.argsort(evidence, kind="stable")[-HIGHLIGHTED_S:]] = True
+    return tuple((origin_s + start, origin_s + end) for start, end in true_runs(strongest))

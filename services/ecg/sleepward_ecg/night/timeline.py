@@ -1,0 +1,69 @@
+"""Which beats and seconds of the night can be read, and the heart rate over any of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_ecg.extractor import EcgFeatures
+from sleepward_ecg.night.gaps import SURE_BEAT, Cause, cause_of_gap
+from sleepward_ecg.window import NOISE
+from sleepward_shared.summaries.ecg import Gap
+
+NOISE_FROM_PROBABILITY = 0.7
+MIN_WINDOW_BEATS = 3
+
+
+@dataclass(frozen=True)
+class Timeline:
+    beat_s: NDArray[np.float64]  # Without those found in noise.
+    pauses: list[Gap]
+    doubtful_gaps: list[Gap]
+    # The rest have one value for each second.
+    readable: NDArray[np.bool_]
+    cycles: NDArray[np.float64]  # The heart cycles, and parts of them, that fall in the second.
+    timed_s: NDArray[np.float64]  # How much of the second those cycles cover.
+
+    def mean_hr_bpm(self, seconds: slice | NDArray[np.bool_]) -> float | None:
+        timed_s = float(self.timed_s[seconds].sum())
+        return round(60 * float(self.cycles[seconds].sum()) / timed_s, 1) if timed_s > 0 else None
+
+
+def build_timeline(features: EcgFeatures, pause_over_s: float) -> Timeline:
+    beat_s, duration_s = features.beat_s, len(features.peak)
+    unusable = features.missing | features.flat | _noisy_seconds(features)
+    if len(beat_s) < 2:
+        return Timeline(beat_s[:0], [], [], np.zeros(duration_s, np.bool_), np.zeros(duration_s), np.zeros(duration_s))
+
+    second = beat_s.astype(np.intp)
+    unusable_before = np.concatenate([[0], np.cumsum(unusable)])
+    intervals_s = np.diff(beat_s, append=duration_s)
+    is_cycle = (intervals_s[:-1] <= pause_over_s) & (unusable_before[second[1:] + 1] == unusable_before[second[:-1]])
+    gaps: dict[Cause, list[Gap]] = {cause: [] for cause in Cause}
+    # A pause is judged by the beats around it: a window that is mostly still can read as noise.
+    for beat in np.flatnonzero(intervals_s > pause_over_s).tolist():
+        cause = cause_of_gap(features, beat)
+        gaps[cause].append(Gap(round(float(beat_s[beat]), 2), round(float(intervals_s[beat]), 2)))
+        if cause is Cause.PAUSE:
+            is_cycle[beat] = True
+
+    def by_second(amounts: NDArray[np.float64]) -> NDArray[np.float64]:
+        so_far: NDArray[np.float64] = np.interp(np.arange(duration_s + 1), beat_s, np.append(0, amounts.cumsum()))
+        return np.diff(so_far)
+
+    timed_s = by_second(is_cycle * intervals_s[:-1])
+    readable = timed_s >= 0.5
+    # A recording starts and ends in the middle of a cycle.
+    readable[: second[0] + 1] |= is_cycle[0] & (beat_s[0] <= pause_over_s) & ~unusable[: second[0] + 1]
+    readable[second[-1] :] |= is_cycle[-1] & (intervals_s[-1] <= pause_over_s) & ~unusable[second[-1] :]
+    cycles = by_second(is_cycle.astype(np.float64))
+    return Timeline(beat_s[~unusable[second]], gaps[Cause.PAUSE], gaps[Cause.DOUBTFUL], readable, cycles, timed_s)
+
+
+def _noisy_seconds(features: EcgFeatures) -> NDArray[np.bool_]:
+    edges_s = np.append(features.window_start_s, len(features.peak))
+    window_of_beat = np.searchsorted(edges_s, features.beat_s, side="right") - 1
+    sure_beats = np.bincount(window_of_beat, features.beat_confidence > SURE_BEAT, len(features.window_start_s))
+    is_noise = ~(features.window_probabilities[:, NOISE] < NOISE_FROM_PROBABILITY)
+    is_empty = (sure_beats < MIN_WINDOW_BEATS) & (np.diff(edges_s) > 10)
+    return np.repeat(is_noise | is_empty, np.diff(edges_s))

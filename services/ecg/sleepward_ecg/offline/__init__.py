@@ -1,0 +1,1 @@
+"""Classifying and scoring WFDB folders."""

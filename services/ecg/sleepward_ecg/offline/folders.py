@@ -1,0 +1,98 @@
+"""Reads WFDB folders laid out as PhysioNet's are."""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import wfdb
+
+from sleepward_ecg.offline.records import Annotations, Record, Rhythm, digest
+from sleepward_ecg.window import CLASSES, MIN_RATE_HZ
+from sleepward_shared.errors import SleepwardError
+
+BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
+ECTOPIC_SYMBOLS = list("AaJSVrFejnE")
+RHYTHM_NOTES = {"(AFIB": Rhythm.AF, "(AFL": Rhythm.ATRIAL_FLUTTER, "(VFL": Rhythm.VENTRICULAR_FLUTTER}
+# CPSC 2021 names its records data_PERSON_PART.
+NUMBERED_PERSON = re.compile(r"(data_\d+)_\d+")
+# MIT-BIH's 201 and 202 are one man.
+SAME_PERSON = {"202": "201"}
+
+
+def record_paths(folder: Path) -> list[Path]:
+    """Each record's path without its suffix, in the order of the names."""
+    if not folder.is_dir():
+        raise SleepwardError(f"{folder} is not a folder.")
+    paths = sorted((header.with_suffix("") for header in folder.rglob("[!.]*.hea")), key=lambda path: path.name)
+    if not paths:
+        raise SleepwardError(f"{folder} holds no WFDB record: there is no .hea file in it.")
+    return paths
+
+
+def read_folder(folder: Path) -> Iterator[Record]:
+    paths = record_paths(folder)
+    labels, people = _read_pairs(folder / "REFERENCE.csv"), _read_pairs(folder / "PEOPLE.csv")
+    for path in paths:
+        label = labels.get(path.name)
+        if label is not None and label not in CLASSES:
+            raise SleepwardError(f"{folder / 'REFERENCE.csv'} labels {path.name} {label!r}, not N, A, O or ~.")
+        yield read_record(path, folder.resolve().name, label, people.get(path.name))
+
+
+def read_labelled(folder: Path) -> list[Record]:
+    records = [record for record in read_folder(folder) if record.label is not None or record.annotations]
+    if not records:
+        raise SleepwardError(f"No record in {folder} is labelled: it needs a REFERENCE.csv, or .atr annotation files.")
+    return records
+
+
+def read_record(path: Path, source: str, label: str | None = None, person: str | None = None) -> Record:
+    try:
+        header = wfdb.rdheader(str(path))
+        has_signal = header.n_sig > 0 and all((path.parent / name).exists() for name in header.file_name)
+        leads = wfdb.rdrecord(str(path), return_res=32).p_signal.T[_ecg_leads(header)] if has_signal else None
+        annotations = _read_annotations(path, header.fs, header.sig_len if leads is None else leads.shape[1])
+    except Exception as error:  # wfdb raises whatever its parsing runs into.
+        raise SleepwardError(f"{path} cannot be read as a WFDB record: {error}") from error
+    if leads is not None and header.fs < MIN_RATE_HZ:
+        raise SleepwardError(f"{path} is sampled at {header.fs:g} Hz, and at least {MIN_RATE_HZ} Hz is needed.")
+    if person is None and label is not None and leads is not None:
+        key = digest(leads.tobytes())  # Copies of one record stay together.
+    else:
+        numbered = NUMBERED_PERSON.fullmatch(path.name)
+        person = person or (numbered[1] if numbered else SAME_PERSON.get(path.name, path.name))
+        key = digest(f"{source}/{person}".encode())
+    return Record(source, path.name, key, header.fs, leads, CLASSES.index(label) if label else None, annotations)
+
+
+def _ecg_leads(header: wfdb.Record) -> list[int]:
+    """The signals that are named as ECG, or all of them where none is."""
+    named = [i for i, name in enumerate(header.sig_name) if re.search("ECG|EKG", name or "", re.IGNORECASE)]
+    return named or list(range(header.n_sig))
+
+
+def _read_pairs(path: Path) -> dict[str, str]:
+    if not path.exists():
+        return {}
+    rows = [row for row in csv.reader(path.read_text("utf-8-sig", errors="replace").splitlines()) if row]
+    if any(len(row) < 2 for row in rows):
+        raise SleepwardError(f"Each line of {path} must hold a record's name, a comma and a value.")
+    return {Path(row[0].strip()).name: row[1].strip() for row in rows}
+
+
+def _read_annotations(path: Path, rate_hz: float, sample_count: int | None) -> Annotations | None:
+    """Rhythms come from .atr. So do beats, unless it has none and a detector's .qrs lies beside it."""
+    marks = [wfdb.rdann(str(path), suffix) for suffix in ("atr", "qrs") if Path(f"{path}.{suffix}").exists()]
+    beats = next((mark for mark in marks if np.isin(mark.symbol, BEAT_SYMBOLS).any()), None)
+    if beats is None:
+        return None
+    is_beat = np.isin(beats.symbol, BEAT_SYMBOLS)
+    beat_s = beats.sample[is_beat] / rate_hz
+    rhythm = np.zeros(int(max(beat_s[-1] + 1, (sample_count or 0) / rate_hz)), np.int8)
+    for sample, note in zip(marks[0].sample, marks[0].aux_note, strict=True):
+        if note.startswith("("):
+            rhythm[round(sample / rate_hz) :] = RHYTHM_NOTES.get(note.rstrip("\x00 "), Rhythm.NOT_AF)
+    ectopic = np.isin(beats.symbol, ECTOPIC_SYMBOLS)[is_beat] if beats.extension == "atr" else None
+    return Annotations(beat_s, ectopic, rhythm)

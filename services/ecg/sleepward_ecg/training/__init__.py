@@ -1,0 +1,1 @@
+"""Defines, trains and exports the networks. Needs the `train` extra."""

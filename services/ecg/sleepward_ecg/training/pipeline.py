@@ -1,0 +1,99 @@
+"""From labelled records to a calibrated network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from sleepward_ecg.model import MODELS_DIR
+from sleepward_ecg.offline.records import Record
+from sleepward_ecg.training.augment import Dice, normalised
+from sleepward_ecg.training.banks import SignalBank
+from sleepward_ecg.training.beat_task import BeatTask
+from sleepward_ecg.training.interval_task import IntervalTask
+from sleepward_ecg.training.loop import Trainer, load_tensors
+from sleepward_ecg.training.networks import BRANCHES, EcgNet, FrontEnd, RhythmNet
+from sleepward_ecg.training.rhythm_task import RhythmTask
+from sleepward_ecg.window import WINDOW_SAMPLES
+
+SHIPPED_FRONT_END = MODELS_DIR / "ecg-front-end.npz"
+CALIBRATION_SHARE = 0.05
+MIN_CALIBRATION_RECORDS = 100
+TEACHER_WIDTH = 2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int
+    batch: int
+    teachers: int = 0
+    branches: tuple[str, ...] = BRANCHES
+
+
+def shipped_front_end() -> FrontEnd:
+    front_end = FrontEnd()
+    front_end.load_state_dict(load_tensors(SHIPPED_FRONT_END))
+    return front_end.eval()
+
+
+def noise_bank(noise: Sequence[Record], device: torch.device) -> SignalBank | None:
+    """Only each record's first lead, which leaves the others for tests."""
+    first_leads = [replace(record, leads=record.leads[:1]) for record in noise if record.leads is not None]
+    return SignalBank(first_leads, [1] * len(first_leads), device) if first_leads else None
+
+
+def train_front_end(records: Sequence[Record], noise: SignalBank | None, recipe: Recipe, trainer: Trainer) -> FrontEnd:
+    annotated = [record for record in records if record.annotations]
+    trainer.reseed("front end")
+    front_end = FrontEnd()
+    with_signal = [record for record in annotated if record.leads is not None]
+    beats = BeatTask(with_signal, noise, Dice(recipe.batch // 2, trainer.device))
+    trainer.fit("beats", front_end.beats, partial(beats.loss, front_end.beats), recipe.steps, 8e-3, 0.02)
+    intervals = IntervalTask(annotated, Dice(recipe.batch * 4, trainer.device))
+    trainer.fit(
+        "intervals", front_end.intervals, partial(intervals.loss, front_end.intervals), recipe.steps, 5e-3, 0.02
+    )
+    return front_end.eval()
+
+
+def train_rhythm(
+    records: Sequence[Record], noise: SignalBank | None, front_end: FrontEnd, recipe: Recipe, trainer: Trainer
+) -> EcgNet:
+    fitting, calibration = _split_off_calibration([record for record in records if record.leads is not None])
+    task = RhythmTask(fitting, noise, front_end.to(trainer.device), Dice(recipe.batch, trainer.device))
+
+    def fit(stage: str, width: int, steps: int, teachers: Sequence[RhythmNet]) -> RhythmNet:
+        trainer.reseed(stage, "weights")
+        network = RhythmNet(recipe.branches, width)
+        trainer.fit(stage, network, partial(task.loss, network, teachers), steps, 5e-3, 0.1)
+        return network
+
+    teachers = [fit(f"teacher-{n + 1}", TEACHER_WIDTH, recipe.steps // 2, ()) for n in range(recipe.teachers)]
+    network = EcgNet(front_end, fit("rhythm", 1, recipe.steps, teachers))
+    if calibration:
+        network.temperature = _best_temperature(network, calibration, trainer.device)
+    return network
+
+
+def _split_off_calibration(records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
+    people = sorted({record.person for record in records if record.label is not None})
+    set_aside = set(people[:: round(1 / CALIBRATION_SHARE)])
+    calibration = [record for record in records if record.person in set_aside and record.label is not None]
+    if len(calibration) < MIN_CALIBRATION_RECORDS:
+        return list(records), []
+    return [record for record in records if record.person not in set_aside], calibration
+
+
+@torch.no_grad()
+def _best_temperature(network: EcgNet, records: Sequence[Record], device: torch.device) -> float:
+    windows = np.zeros((len(records), WINDOW_SAMPLES), np.float32)
+    for window, record in zip(windows, records, strict=True):
+        assert record.leads is not None
+        window[: record.leads.shape[1]] = record.leads[0, :WINDOW_SAMPLES]
+    _, _, probabilities, _ = network(normalised(torch.as_tensor(windows, device=device)))
+    labels = torch.tensor([record.label for record in records], device=device)
+    candidates = np.geomspace(0.5, 4, 43).tolist()
+    return float(min(candidates, key=lambda t: functional.cross_entropy(probabilities.log() / t, labels).item()))
