@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,6 +21,12 @@ Folders = Annotated[
     list[Path], typer.Argument(help="WFDB folders, labelled by a REFERENCE.csv or by .atr files.", show_default=False)
 ]
 Model = Annotated[Path | None, typer.Option(help="An ONNX model. Default: SLEEPWARD_ECG_MODEL, or the shipped one.")]
+
+
+class Branch(StrEnum):
+    WAVEFORM = "waveform"
+    SPECTROGRAM = "spectrogram"
+    INTERVALS = "intervals"
 
 
 def classify_ecg(
@@ -59,11 +66,14 @@ def train_ecg(
         bool, typer.Option("--from-scratch", help="Also train the beat detector and the RR-interval network.")
     ] = False,
     hold_out: Annotated[int | None, typer.Option(min=0, max=4, help="A fifth of the people to leave out.")] = None,
+    without: Annotated[list[Branch] | None, typer.Option(help="A branch to leave out, to see what it adds.")] = None,
     seed: int = 0,
 ) -> None:
     """Train the ECG network. Run the same command again to resume it."""
     if importlib.util.find_spec("torch") is None:
         raise SleepwardError("Training needs torch: pip install 'sleepward[train]'.")
+    if not (branches := tuple(branch.value for branch in Branch if branch not in (without or ()))):
+        raise SleepwardError("The network needs at least one branch.")
     from sleepward_ecg.offline.folders import read_folder
     from sleepward_ecg.offline.records import folds_of
     from sleepward_ecg.training.job import train
@@ -80,7 +90,7 @@ def train_ecg(
             [record for record in records if folds[record.person] != hold_out],
             noise_records,
             out,
-            Recipe(steps, batch, teachers),
+            Recipe(steps, batch, teachers, branches),
             seed=seed,
             from_scratch=from_scratch,
             on_progress=lambda stage, done, total: progress.update(

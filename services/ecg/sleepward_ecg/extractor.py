@@ -33,13 +33,15 @@ class EcgFeatures(msgspec.Struct, frozen=True):
     missing: NDArray[np.bool_]
     flat: NDArray[np.bool_]
     peak: NDArray[np.float32]  # Of the conditioned signal.
+    baseline: NDArray[np.float32]  # The raw mean.
     roughness: NDArray[np.float32]  # The mean step between raw samples, which hum and hiss raise.
 
 
 def no_features() -> EcgFeatures:
     values, flags = np.empty(0, np.float32), np.empty(0, np.bool_)
     probabilities = np.empty((0, len(CLASSES)), np.float32)
-    return EcgFeatures(np.empty(0), values, np.empty(0, np.int64), probabilities, values, flags, flags, values, values)
+    starts = np.empty(0, np.int64)
+    return EcgFeatures(np.empty(0), values, starts, probabilities, values, flags, flags, values, values, values)
 
 
 class EcgExtractor:
@@ -48,7 +50,8 @@ class EcgExtractor:
     def __init__(self, model: EcgModel, channel: Channel, state: EcgState | None) -> None:
         self._model = model
         self._channel = channel
-        self._second_starts = np.round(np.arange(WINDOW_S) * channel.rate_hz).astype(np.intp)
+        edges = np.round(np.arange(WINDOW_S + 1) * channel.rate_hz).astype(np.intp)
+        self._second_starts, self._second_lengths = edges[:-1], np.diff(edges)
         self.state = state or EcgState(np.full(round(WINDOW_S * channel.rate_hz), np.nan, np.float32))
 
     def feed(self, epoch: Epoch) -> EcgFeatures:
@@ -72,7 +75,7 @@ class EcgExtractor:
         reading = self._model.read(window)
         origin_s = state.end_s - WINDOW_S
         seconds = slice(state.reported_s - origin_s, until_s - origin_s)
-        steps = np.abs(np.diff(np.where(missing, 0, state.raw), append=state.raw[-1:]))
+        recorded = np.where(missing, 0, state.raw)
         windows = int(starts_window)
         features = EcgFeatures(
             *self._take_new_beats(reading, origin_s, until_s),
@@ -82,10 +85,14 @@ class EcgExtractor:
             missing=np.logical_or.reduceat(missing, self._second_starts)[seconds],
             flat=np.logical_or.reduceat(flat, self._second_starts)[seconds],
             peak=np.abs(window).reshape(WINDOW_S, RATE_HZ).max(axis=1)[seconds],
-            roughness=(np.add.reduceat(steps, self._second_starts)[seconds] / rate_hz).astype(np.float32),
+            baseline=self._mean_by_second(recorded)[seconds],
+            roughness=self._mean_by_second(np.abs(np.diff(recorded)))[seconds],
         )
         state.reported_s = until_s
         return features
+
+    def _mean_by_second(self, values: Samples) -> Samples:
+        return (np.add.reduceat(values, self._second_starts) / self._second_lengths).astype(np.float32)
 
     def _take_new_beats(
         self, reading: Reading, origin_s: int, until_s: int

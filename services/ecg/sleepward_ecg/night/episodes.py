@@ -12,8 +12,26 @@ MIN_EPISODE_S = 30
 MAX_EVIDENCE = 3.0
 SWITCH_COST = 15.0
 UNREADABLE_EVIDENCE = -0.7  # An episode outlasts one noisy window, but not two.
+# A rhythm is regular where under a fifth of 20 intervals differ from the one before by over 3% and 20 ms.
+REGULAR_BEATS = 20
+REGULAR_CHANGE = 0.03
+REGULAR_CHANGE_S = 0.02
+IRREGULAR_SHARE = 0.2
+REGULAR_EVIDENCE = -1.0
 STRIP_S = 12
 HIGHLIGHTED_S = 4
+
+
+def weigh_evidence(af_evidence: NDArray[np.float32], beat_s: NDArray[np.float64]) -> NDArray[np.float32]:
+    """AF is irregular by definition, whatever the network makes of a fast or paced rhythm with no P wave to see."""
+    if len(beat_s) < REGULAR_BEATS + 2:
+        return af_evidence
+    rr_s = np.diff(beat_s)
+    changes = np.abs(np.diff(rr_s)) > np.maximum(REGULAR_CHANGE * rr_s[1:], REGULAR_CHANGE_S)
+    share = np.convolve(changes, np.full(REGULAR_BEATS, 1 / REGULAR_BEATS), "valid")
+    middles_s = beat_s[REGULAR_BEATS // 2 + 1 :][: len(share)]
+    is_regular = np.interp(np.arange(len(af_evidence)) + 0.5, middles_s, share) < IRREGULAR_SHARE
+    return np.where(is_regular, np.minimum(af_evidence, REGULAR_EVIDENCE), af_evidence)
 
 
 def af_spans(af_evidence: NDArray[np.float32], readable: NDArray[np.bool_]) -> list[tuple[int, int]]:
@@ -26,6 +44,7 @@ def af_spans(af_evidence: NDArray[np.float32], readable: NDArray[np.bool_]) -> l
 def find_episodes(
     af_evidence: NDArray[np.float32], timeline: Timeline, analysed: NDArray[np.bool_]
 ) -> tuple[AfEpisode, ...]:
+    af_evidence = weigh_evidence(af_evidence, timeline.beat_s)
     episodes = []
     for start, end in af_spans(af_evidence, timeline.readable):
         span = slice(start, end)

@@ -12,9 +12,10 @@ SURE_BEAT = 0.85
 T_WAVE_S = 0.6
 P_WAVE_S = 0.25
 # Shares of the neighbouring QRS height. Blocked P waves stay under the first.
-QUIET_BELOW = 0.35
+QUIET_BELOW = 0.25
 NOISY_FROM = 0.6
 JOLT_FROM = 2.5
+DRIFT_FROM = 0.8  # An amplifier that recovers from a jolt draws a smooth, empty slope.
 ROUGHER_FROM = 2.0
 LONGEST_PAUSE_S = 30
 LONGEST_FLAT_DOUBT_S = 15
@@ -33,24 +34,25 @@ def cause_of_gap(features: EcgFeatures, beat: int) -> Cause:
     end_s = len(features.peak) if is_open else features.beat_s[beat + 1]
     whole = slice(int(start_s), math.ceil(end_s))
     inside = slice(math.ceil(start_s + T_WAVE_S), int(end_s - P_WAVE_S))
-    flanks = slice(max(0, beat + 1 - FLANK_BEATS), beat + 1 + FLANK_BEATS)
-    flank_seconds = features.beat_s[flanks].astype(np.intp)
-    if (
-        features.missing[whole].any()
-        or len(flank_seconds) < FLANK_BEATS
-        or np.median(features.beat_confidence[flanks]) < SURE_BEAT
-    ):
+    before, after = slice(max(0, beat + 1 - FLANK_BEATS), beat + 1), slice(beat + 1, beat + 1 + FLANK_BEATS)
+    flanks = [before] if is_open else [before, after]
+    if features.missing[whole].any() or any(np.median(features.beat_confidence[f]) < SURE_BEAT for f in flanks):
         return Cause.LEAD
-    if inside.start >= inside.stop:
-        return Cause.DOUBTFUL
-    height = np.median(features.peak[flank_seconds])
+    if inside.start >= inside.stop:  # An infant's shortest pause need not hold a whole second between its waves.
+        inside = slice(int(start_s) + 1, int(start_s) + 2)
+
+    flank_seconds = [features.beat_s[flank].astype(np.intp) for flank in flanks]
+    height = min(np.median(features.peak[seconds]) for seconds in flank_seconds)
+    roughness = min(np.median(features.roughness[seconds]) for seconds in flank_seconds)
     level = features.peak[inside].max() / height
-    is_rough = np.median(features.roughness[inside]) > ROUGHER_FROM * np.median(features.roughness[flank_seconds])
-    if level >= NOISY_FROM or is_rough:
+    if level >= NOISY_FROM or np.median(features.roughness[inside]) > ROUGHER_FROM * roughness:
         return Cause.LEAD
     if features.flat[whole].any():
         return Cause.DOUBTFUL if end_s - start_s <= LONGEST_FLAT_DOUBT_S and not is_open else Cause.LEAD
-    is_jolted = features.peak[whole].max() > JOLT_FROM * height
-    if level >= QUIET_BELOW or is_jolted or is_open or end_s - start_s > LONGEST_PAUSE_S:
-        return Cause.DOUBTFUL
-    return Cause.PAUSE
+    is_clean = (
+        level < QUIET_BELOW
+        and features.peak[whole].max() < JOLT_FROM * height
+        and np.abs(np.diff(features.baseline[whole])).max() < DRIFT_FROM * height
+        and features.beat_confidence[beat : beat + 2].min() > SURE_BEAT
+    )
+    return Cause.PAUSE if is_clean and not is_open and end_s - start_s <= LONGEST_PAUSE_S else Cause.DOUBTFUL

@@ -12,11 +12,11 @@ SUSTAINED_S = 30
 TREND_STEP_S = 30
 
 ADULT_LIMITS = RateLimits(bradycardia_below_bpm=40, tachycardia_above_bpm=90, pause_over_s=3.0)
-# Each row holds until the age given. docs/ecg.md has the sources.
+# Each row holds until the age given.
 CHILD_LIMITS = (
-    (1, RateLimits(90, 160, 2.0)),
-    (3, RateLimits(80, 120, 2.0)),
-    (6, RateLimits(65, 100, 2.5)),
+    (2, RateLimits(75, 160, 2.0)),
+    (6, RateLimits(60, 120, 2.5)),
+    (12, RateLimits(50, 100, 3.0)),
 )
 
 

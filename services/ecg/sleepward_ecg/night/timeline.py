@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from sleepward_ecg.extractor import EcgFeatures
+from sleepward_ecg.extractor import EPOCH_S, EcgFeatures
 from sleepward_ecg.night.gaps import SURE_BEAT, Cause, cause_of_gap
 from sleepward_ecg.window import NOISE
 from sleepward_shared.summaries.ecg import Gap
 
 NOISE_FROM_PROBABILITY = 0.7
 MIN_WINDOW_BEATS = 3
+MIN_SURE_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,11 @@ class Timeline:
 
 
 def build_timeline(features: EcgFeatures, pause_over_s: float) -> Timeline:
-    beat_s, duration_s = features.beat_s, len(features.peak)
     unusable = features.missing | features.flat | _noisy_seconds(features)
+    # A window with no beat in it is scaled up until its ripples can pass for beats, and those would split a pause.
+    kept = (features.beat_confidence > SURE_BEAT) | ~unusable[features.beat_s.astype(np.intp)]
+    features = replace(features, beat_s=features.beat_s[kept], beat_confidence=features.beat_confidence[kept])
+    beat_s, duration_s = features.beat_s, len(features.peak)
     if len(beat_s) < 2:
         return Timeline(beat_s[:0], [], [], np.zeros(duration_s, np.bool_), np.zeros(duration_s), np.zeros(duration_s))
 
@@ -62,8 +67,12 @@ def build_timeline(features: EcgFeatures, pause_over_s: float) -> Timeline:
 
 def _noisy_seconds(features: EcgFeatures) -> NDArray[np.bool_]:
     edges_s = np.append(features.window_start_s, len(features.peak))
-    window_of_beat = np.searchsorted(edges_s, features.beat_s, side="right") - 1
-    sure_beats = np.bincount(window_of_beat, features.beat_confidence > SURE_BEAT, len(features.window_start_s))
-    is_noise = ~(features.window_probabilities[:, NOISE] < NOISE_FROM_PROBABILITY)
-    is_empty = (sure_beats < MIN_WINDOW_BEATS) & (np.diff(edges_s) > 10)
-    return np.repeat(is_noise | is_empty, np.diff(edges_s))
+
+    def in_each_window(beat_s: NDArray[np.float64]) -> NDArray[np.intp]:
+        ends_s: NDArray[np.int64] = edges_s[1:]
+        return np.searchsorted(beat_s, ends_s) - np.searchsorted(beat_s, ends_s - EPOCH_S)
+
+    sure_beats = in_each_window(features.beat_s[features.beat_confidence > SURE_BEAT])
+    has_pulse = sure_beats >= np.maximum(MIN_WINDOW_BEATS, MIN_SURE_SHARE * in_each_window(features.beat_s))
+    is_clear = has_pulse & (features.window_probabilities[:, NOISE] < NOISE_FROM_PROBABILITY)
+    return np.repeat(~is_clear, np.diff(edges_s))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sleepward_ecg.analyser import analyser_of
 from sleepward_ecg.extractor import EcgFeatures
 from sleepward_ecg.model import EcgModel
-from sleepward_ecg.night.episodes import af_spans
+from sleepward_ecg.night.episodes import find_episodes
 from sleepward_ecg.night.rates import ADULT_LIMITS
 from sleepward_ecg.night.timeline import build_timeline
 from sleepward_ecg.offline.records import Annotations, Record, Rhythm
@@ -83,8 +83,9 @@ def score_recording(model: EcgModel, record: Record) -> RecordingScores:
     features = extract(model, first_lead(record), record.rate_hz)
     timeline = build_timeline(features, ADULT_LIMITS.pause_over_s)
     found = np.zeros(len(timeline.readable), np.bool_)
-    for start, end in af_spans(features.af_evidence, timeline.readable):
-        found[start:end] = timeline.readable[start:end]
+    for episode in find_episodes(features.af_evidence, timeline, timeline.readable):
+        found[episode.start_s :][: episode.duration_s] = True
+    found &= timeline.readable
     af_seconds = Counts.of(record.annotations.rhythm[: len(found)] == Rhythm.AF, found)
     beats = match_beats(record.annotations, timeline.beat_s)
     return RecordingScores(record.name, af_seconds, beats, int(np.sum(~timeline.readable)))

@@ -93,16 +93,24 @@ def replayed(crop: Tensor, time_map: TimeMap, dice: Dice) -> Tensor:
 
 
 def noise(recorded: SignalBank | None, dice: Dice) -> Tensor:
-    """Recorded noise, coloured noise or a tone, with a root mean square of one."""
+    """Recorded noise, coloured noise, crackle or a tone, with a root mean square of one."""
     hz = torch.fft.rfftfreq(WINDOW_SAMPLES, 1 / RATE_HZ, device=dice.device)
-    colour = (hz + 0.5) ** dice.uniform(-1.5, 0.3) * (hz > 0.4) * (hz < dice.uniform(25, LOW_PASS_HZ[1]))
-    mixed = torch.fft.irfft(torch.fft.rfft(dice.normal(WINDOW_SAMPLES)) * colour)
+    colour = (
+        (hz + 0.5) ** (dice.chance(0.7) * dice.uniform(-1.5, 0.3))
+        * (hz > 0.4)
+        * (hz < dice.uniform(25, LOW_PASS_HZ[1]))
+    )
+    white = dice.normal(WINDOW_SAMPLES)
+    crackle = torch.where(dice.chance(0.5), white, white.sign()) * dice.chance(
+        dice.log_uniform(0.01, 0.4), len(white[0])
+    )
+    mixed = torch.fft.irfft(torch.fft.rfft(torch.where(dice.chance(0.35), crackle, white)) * colour)
     tone = (2 * torch.pi * dice.log_uniform(0.5, 36) * _window_times_s(dice)).sin()
     mixed = _unit_rms(torch.where(dice.chance(0.1), tone, mixed))
     if recorded:
         real = recorded.draw(torch.full((dice.rows,), WINDOW_S, device=dice.device)).ecg[:, :WINDOW_SAMPLES]
         real = torch.where(dice.chance(0.5), real, real.flip(1)) * (2 * dice.chance(0.5) - 1)
-        mixed = torch.where(dice.chance(0.6), _unit_rms(real), mixed)
+        mixed = torch.where(dice.chance(0.5), _unit_rms(real), mixed)
     return mixed
 
 

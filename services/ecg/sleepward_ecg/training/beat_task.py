@@ -38,7 +38,7 @@ class BeatTask:
         # The fast end is an infant's heart.
         speed = torch.where(dice.chance(0.15), dice.uniform(1.3, 1.85), dice.log_uniform(0.7, 1.35))
         crops = self._bank.draw(WINDOW_S * speed[:, 0], lead_mixing=0.8)
-        crop, beats_s = self._with_blocked_beats(crops.ecg, crops.beats_s)
+        crop, beats_s = self._reshaped(crops.ecg, crops.beats_s)
         time_map = TimeMap.irregular(beats_s, speed, dice.chance(0.3), dice)
         ecg = replayed(crop, time_map, dice)
 
@@ -54,8 +54,8 @@ class BeatTask:
         is_known = crops.rhythm.gather(1, time_map.to_crop_s(frames_s).long()) != Rhythm.VENTRICULAR_FLUTTER
         return normalised(ecg), offset, is_known
 
-    def _with_blocked_beats(self, crop: Tensor, beats_s: Tensor) -> tuple[Tensor, Tensor]:
-        """Wipes out some QRS complexes and T waves and leaves their P waves, as heart block does."""
+    def _reshaped(self, crop: Tensor, beats_s: Tensor) -> tuple[Tensor, Tensor]:
+        """Makes T waves taller, and wipes out some beats but for their P waves, as heart block does."""
         dice = self._dice
         in_a_row = (beats_s - dice.uniform(0, WINDOW_S)).abs() < dice.uniform(1, 6)
         is_blocked = dice.chance(0.15) & torch.where(dice.chance(0.5), in_a_row, dice.chance(0.2, beats_s.shape[1]))
@@ -64,7 +64,9 @@ class BeatTask:
         times_s = (torch.arange(CROP_S * RATE_HZ, device=dice.device) / RATE_HZ).expand(dice.rows, -1)
         wiped = ((0.3 - _to_nearest(times_s - 0.18, blocked_s).abs()) / 0.03).clamp(0, 1)
         spared = ((0.15 - _to_nearest(times_s, kept_s).abs()) / 0.03).clamp(0, 1)
-        return crop * (1 - 0.999 * wiped * (1 - spared)), kept_s
+        t_waves = ((0.2 - _to_nearest(times_s - 0.29, kept_s).abs()) / 0.12).clamp(0, 1)
+        taller = 1 + dice.chance(0.25) * dice.uniform(0, 3) * t_waves * (1 - spared)
+        return crop * taller * (1 - 0.999 * wiped * (1 - spared)), kept_s
 
 
 def _to_nearest(times_s: Tensor, beats_s: Tensor) -> Tensor:

@@ -198,5 +198,5 @@ class EcgNet(nn.Module):
         logits = self.rhythm(ecg, intervals)
         # The interval network keeps a vote of its own: it has seen far more ectopy than the waveform branch.
         interval_af = intervals[:, 0, 0].unflatten(1, (WINDOW_S, RHYTHM_FRAME_HZ)).mean(dim=2)
-        af_evidence = torch.lerp(logits.af_by_second, interval_af, self.INTERVAL_SHARE)
+        af_evidence = torch.lerp(logits.af_by_second, interval_af, self.INTERVAL_SHARE * self.rhythm.uses_intervals)
         return beat_s, confidence, (logits.classes / self.temperature).softmax(dim=1), af_evidence

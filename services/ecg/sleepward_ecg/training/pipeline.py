@@ -40,9 +40,9 @@ def shipped_front_end() -> FrontEnd:
 
 
 def noise_bank(noise: Sequence[Record], device: torch.device) -> SignalBank | None:
-    """Only each record's first lead, which leaves the others for tests."""
-    first_leads = [replace(record, leads=record.leads[:1]) for record in noise if record.leads is not None]
-    return SignalBank(first_leads, [1] * len(first_leads), device) if first_leads else None
+    """Without the last fifth of each record, which is left for tests."""
+    heads = [replace(r, leads=r.leads[:, : r.leads.shape[1] * 4 // 5]) for r in noise if r.leads is not None]
+    return SignalBank(heads, [1] * len(heads), device) if heads else None
 
 
 def train_front_end(records: Sequence[Record], noise: SignalBank | None, recipe: Recipe, trainer: Trainer) -> FrontEnd:

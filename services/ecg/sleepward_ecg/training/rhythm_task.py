@@ -12,12 +12,13 @@ from sleepward_ecg.offline.records import Record, Rhythm
 from sleepward_ecg.training.augment import Dice, TimeMap, noise, normalised, replayed, stretch_of_window
 from sleepward_ecg.training.banks import NO_LABEL, Crops, SignalBank, weights_by_person
 from sleepward_ecg.training.networks import FrontEnd, RhythmLogits, RhythmNet, beat_list, frame_times_s
-from sleepward_ecg.window import AF, CLASSES, NOISE, NORMAL, WINDOW_S, WINDOW_SAMPLES
+from sleepward_ecg.window import AF, CLASSES, NOISE, NORMAL, RATE_HZ, WINDOW_S, WINDOW_SAMPLES
 
 CLASS_WEIGHTS = (1.0, 1.5, 1.3, 1.3)
 LONG_RECORD_SHARE = 0.16
-RETIMED_SHARE = 0.08
-PURE_NOISE_SHARE = 0.015
+RETIMED_SHARE = 0.12
+JOINED_SHARE = 0.07
+PURE_NOISE_SHARE = 0.02
 TEACHER_SHARE = 0.7
 
 
@@ -34,7 +35,7 @@ class RhythmTask:
         self._noise, self._front_end, self._dice = recorded_noise, front_end, dice
         short = [record for record in records if record.label is not None]
         long = [record for record in records if record.label is None]
-        normal = [record for record in short if record.label == NORMAL]
+        plain = [record for record in short if record.label in (NORMAL, AF)]
         self._parts: list[Callable[[], Batch]] = []
         rows_left = dice.rows
         if long:
@@ -42,11 +43,11 @@ class RhythmTask:
             long_dice = replace(dice, rows=round(LONG_RECORD_SHARE * dice.rows) if short else dice.rows)
             self._parts.append(lambda: self._recorded(long_bank, long_dice, max_speed=1.3, max_noise=0.25))
             rows_left -= long_dice.rows
-        if normal:
-            normal_bank = SignalBank(normal, [1] * len(normal), dice.device)
-            normal_dice = replace(dice, rows=round(RETIMED_SHARE * dice.rows))
-            self._parts.append(lambda: self._retimed(normal_bank, normal_dice))
-            rows_left -= normal_dice.rows
+        if plain:
+            plain_bank = SignalBank(plain, [3 if record.label == AF else 1 for record in plain], dice.device)
+            plain_dice = replace(dice, rows=round(RETIMED_SHARE * dice.rows))
+            self._parts.append(lambda: self._retimed(plain_bank, plain_dice))
+            rows_left -= plain_dice.rows
         if short:
             short_bank = SignalBank(short, [CLASS_WEIGHTS[record.label or 0] for record in short], dice.device)
             short_dice = replace(dice, rows=rows_left)
@@ -74,6 +75,11 @@ class RhythmTask:
     def _draw(self) -> Batch:
         dice = self._dice
         ecg, allowed, rhythm = map(torch.cat, zip(*(part() for part in self._parts), strict=True))
+        # Few records hold an onset of AF, so some are made by joining two windows.
+        is_joined = dice.chance(JOINED_SHARE)
+        from_next = is_joined & (frame_times_s(1, dice.device) > dice.uniform(3, WINDOW_S - 3))
+        ecg = torch.where(from_next.repeat_interleave(RATE_HZ, dim=1), ecg.roll(1, 0), ecg)
+        rhythm, allowed = torch.where(from_next, rhythm.roll(1, 0), rhythm), allowed | is_joined
         is_noise = dice.chance(PURE_NOISE_SHARE)
         ecg = torch.where(is_noise, noise(self._noise, dice), ecg)
         ecg *= ~(dice.chance(0.15) & stretch_of_window(dice, 0.5, 4))
@@ -85,12 +91,13 @@ class RhythmTask:
         return self._rendered(bank.draw(WINDOW_S * speed[:, 0]), TimeMap.steady(speed), dice, max_noise)
 
     def _retimed(self, bank: SignalBank, dice: Dice) -> Batch:
-        """Sinus beats at irregular times, so that irregularity alone is not taken for AF."""
+        """Sinus and AF beats at the same irregular times, so that only the P waves tell them apart."""
         crops = bank.draw(torch.full((dice.rows,), WINDOW_S, device=dice.device))
         beats_s = beat_list(*self._front_end.beats.detect(crops.ecg[:, :WINDOW_SAMPLES]))
         speed = dice.log_uniform(0.95, 1.35)
         time_map = TimeMap.irregular(beats_s, speed, torch.ones_like(speed), dice)
-        return self._rendered(replace(crops, label=torch.full_like(crops.label, NO_LABEL)), time_map, dice, 0.08)
+        label = torch.where(crops.label == AF, AF, NO_LABEL)
+        return self._rendered(replace(crops, label=label), time_map, dice, max_noise=0.08)
 
     def _rendered(self, crops: Crops, time_map: TimeMap, dice: Dice, max_noise: float) -> Batch:
         ecg = replayed(crops.ecg, time_map, dice)
