@@ -1,7 +1,10 @@
 """The breathing analyser, as both shells run it."""
 
+from functools import partial
+
 from sleepward_loopgain.extraction.extractor import BreathingExtractor, BreathingState
 from sleepward_loopgain.extraction.features import BreathingFeatures
+from sleepward_loopgain.phenotypes.model import load_model
 from sleepward_loopgain.summary import summarise
 from sleepward_shared.analyser import Analyser, ModelPaths
 from sleepward_shared.signals import Stream
@@ -11,4 +14,5 @@ EPOCH_S = 30
 
 
 def build_analyser(models: ModelPaths) -> Analyser[BreathingState, BreathingFeatures, BreathingSummary]:
-    return Analyser(Stream.RESPIRATION, EPOCH_S, BreathingState, BreathingFeatures, BreathingExtractor, summarise)
+    with_model = partial(summarise, phenotypes=load_model(models.phenotypes) if models.phenotypes else None)
+    return Analyser(Stream.RESPIRATION, EPOCH_S, BreathingState, BreathingFeatures, BreathingExtractor, with_model)

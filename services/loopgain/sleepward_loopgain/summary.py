@@ -1,28 +1,33 @@
 """The breathing analyser's second half: a night's features and its context in, the summary out."""
 
+import msgspec
 import numpy as np
 
 from sleepward_loopgain import statistics
 from sleepward_loopgain.breaths.gases import read_gases
-from sleepward_loopgain.breaths.montage import APNOEA_ORDER, VENTILATION_ORDER, read_montage
+from sleepward_loopgain.breaths.montage import APNOEA_ORDER, VENTILATION_ORDER, Montage, read_montage
 from sleepward_loopgain.events import periodic
 from sleepward_loopgain.events.scoring import Scorer
 from sleepward_loopgain.extraction.features import BELT_ROLES, FLOW_ROLES, BreathingFeatures, wave_roles
+from sleepward_loopgain.models.choice import estimate_loop_gain
+from sleepward_loopgain.models.material import Material, gather_material
+from sleepward_loopgain.models.series import NotIdentifiableError
+from sleepward_loopgain.phenotypes.model import PhenotypeModel
 from sleepward_shared.analyser import Night
 from sleepward_shared.context import Span, true_runs
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.breathing import BreathingSummary
 from sleepward_shared.summaries.loop_gain import LoopGainFindings
 
-_SHORTEST_S = 60  # Of duty, for a sensor to be named.
+_SHORTEST_S = 60
 
 
-def summarise(night: Night[BreathingFeatures]) -> BreathingSummary:
+def summarise(night: Night[BreathingFeatures], phenotypes: PhenotypeModel | None = None) -> BreathingSummary:
     features, context = night.features, night.context
     seconds = len(features.highest)
     gases = read_gases(night.channels, features)
     co2 = gases[Role.END_TIDAL_CO2].by_second(seconds) if Role.END_TIDAL_CO2 in gases else np.full(seconds, np.nan)
-    montage = read_montage(night.channels, features) if seconds else None
+    montage = read_montage(night.channels, features)
     if montage is None:
         reason = _why_no_breathing(night)
         return BreathingSummary(duration_s=night.duration_s, reason=reason, co2=statistics.co2_statistics(co2, context))
@@ -36,14 +41,19 @@ def summarise(night: Night[BreathingFeatures]) -> BreathingSummary:
         runs = periodic.adult_runs(events, amplitude)
     events = periodic.with_doubt_about_lone_hypopnoeas(events, runs)
 
-    def serving(order: tuple[Role, ...]) -> tuple[Role, ...]:
-        duties = montage.duties(order)
-        return tuple(sensor.role for sensor, on_duty in duties if on_duty.sum() >= min(_SHORTEST_S, seconds // 2))
+    try:
+        material = gather_material(montage, gases, events, context)
+    except NotIdentifiableError as error:
+        loop_gain = LoopGainFindings(reason=str(error))
+    else:
+        loop_gain = estimate_loop_gain(material, events, runs, has_effort=bool(montage.belts), ended=night.ended)
+        if phenotypes and night.ended:
+            loop_gain = _with_phenotype(loop_gain, phenotypes, material)
 
     return BreathingSummary(
         duration_s=night.duration_s,
-        apnoea_sensors=serving(APNOEA_ORDER),
-        hypopnoea_sensors=serving(VENTILATION_ORDER),
+        apnoea_sensors=_serving(montage, APNOEA_ORDER),
+        hypopnoea_sensors=_serving(montage, VENTILATION_ORDER),
         effort_sensors=tuple(belt.role for belt in montage.belts),
         valid_spans=tuple(Span(float(start), float(end - start)) for start, end in true_runs(montage.valid)),
         events=tuple(events),
@@ -51,8 +61,30 @@ def summarise(night: Night[BreathingFeatures]) -> BreathingSummary:
         breaths=statistics.breath_statistics(montage, night.channels, context.counted_seconds(seconds)),
         co2=statistics.co2_statistics(co2, context),
         trend=statistics.trend(amplitude, rate_per_min, co2),
-        loop_gain=LoopGainFindings(reason="This version estimates no loop gain."),
+        loop_gain=loop_gain,
     )
+
+
+def read_material(night: Night[BreathingFeatures]) -> Material:
+    """What `summarise` fits its models to, for training on."""
+    montage = read_montage(night.channels, night.features)
+    if montage is None:
+        raise NotIdentifiableError(_why_no_breathing(night))
+    events = Scorer(montage, is_child=night.context.is_child).events()
+    return gather_material(montage, read_gases(night.channels, night.features), events, night.context)
+
+
+def _with_phenotype(findings: LoopGainFindings, model: PhenotypeModel, material: Material) -> LoopGainFindings:
+    try:
+        return msgspec.structs.replace(findings, phenotype=model.predict(material))
+    except NotIdentifiableError as error:
+        return msgspec.structs.replace(findings, phenotype_reason=f"The lab's phenotype model does not apply. {error}")
+
+
+def _serving(montage: Montage, order: tuple[Role, ...]) -> tuple[Role, ...]:
+    """The sensors that did more than bridge a moment."""
+    shortest_s = min(_SHORTEST_S, montage.valid.sum() // len(montage.sensors))
+    return tuple(sensor.role for sensor, on_duty in montage.duties(order) if on_duty.sum() >= shortest_s)
 
 
 def _why_no_breathing(night: Night[BreathingFeatures]) -> str:

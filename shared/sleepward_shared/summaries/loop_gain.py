@@ -4,6 +4,8 @@ from enum import StrEnum
 
 import msgspec
 
+from sleepward_shared.context import Span
+
 
 class LoopGainMethod(StrEnum):
     TVAR = "tvar"
@@ -46,6 +48,7 @@ class Mode(msgspec.Struct, frozen=True):
 
     lg1: float | None
     share: float
+    spans: tuple[Span, ...] = ()
 
 
 class Stability(msgspec.Struct, frozen=True, kw_only=True):

@@ -52,7 +52,7 @@ class Montage:
 
 def read_montage(channels: Channels, features: BreathingFeatures) -> Montage | None:
     """None where no wave shows breathing."""
-    roles = wave_roles(channels)
+    roles = wave_roles(channels) if len(features.highest) else []
 
     def envelopes(wanted: tuple[Role, ...]) -> list[Envelope]:
         return [found for role in wanted if role in roles and (found := find_envelope(role, channels, features))]

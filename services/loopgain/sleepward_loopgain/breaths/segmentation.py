@@ -62,6 +62,10 @@ class Breaths:
         return self.start_s - lagged(self.end_s, 1, -np.inf) < 0.05
 
     @property
+    def artefact(self) -> Flags:
+        return self.amplitude >= _ARTEFACT_SIZE
+
+    @property
     def typical_s(self) -> float:
         return float(np.median(self.duration_s[~self.paused]))
 

@@ -1,0 +1,61 @@
+"""Tries the methods that a night's channels allow, the best suited first."""
+
+from collections.abc import Callable, Sequence
+
+from sleepward_loopgain.models.duty_ratio import estimate_by_duty_ratio, periodic_cycles
+from sleepward_loopgain.models.flow_model import estimate_by_flow
+from sleepward_loopgain.models.material import Material
+from sleepward_loopgain.models.series import NotIdentifiableError
+from sleepward_loopgain.models.var import fit_var
+from sleepward_loopgain.models.var_report import var_details, var_estimate
+from sleepward_shared.signals import Role
+from sleepward_shared.summaries.breathing import EventKind, FlowEvent, PeriodicRun
+from sleepward_shared.summaries.loop_gain import LoopGainEstimate, LoopGainFindings, VarDetails
+
+
+def estimate_loop_gain(
+    material: Material, events: Sequence[FlowEvent], runs: Sequence[PeriodicRun], *, has_effort: bool, ended: bool
+) -> LoopGainFindings:
+    """A night that is still streaming gets only the first method that works."""
+    details: list[VarDetails] = []
+    cycles = periodic_cycles(events, runs, material.counted)
+
+    def by_var() -> LoopGainEstimate:
+        if Role.END_TIDAL_CO2 not in material.gases:
+            raise NotIdentifiableError("No end-tidal CO2 was recorded.")
+        fit = fit_var(material.series, material.gases, ended=ended)
+        details.append(var_details(fit, ended=ended))
+        return var_estimate(fit, proportional=material.proportional)
+
+    def by_flow() -> LoopGainEstimate:
+        if not material.proportional:
+            raise NotIdentifiableError("A thermistor or belts follow flow too roughly for the flow-only model.")
+        return estimate_by_flow(material.series.only(material.outside_rem), ended=ended)
+
+    def by_duty_ratio() -> LoopGainEstimate:
+        if not (material.proportional or has_effort):
+            raise NotIdentifiableError("Nothing shows whether the airway was open in any periodic apnoeas.")
+        return estimate_by_duty_ratio(cycles, material.series.breaths.typical_s, has_effort=has_effort)
+
+    counted = [event for event in events if material.counted[int(event.start_s)]]
+    mostly_central = has_effort and 2 * len(cycles) > sum(
+        e.kind is not EventKind.HYPOPNOEA or bool(e.obstructive) for e in counted
+    )
+    methods: list[Callable[[], LoopGainEstimate]] = [by_var, by_flow, by_duty_ratio]
+    if mostly_central:
+        methods = [by_var, by_duty_ratio, by_flow]
+
+    estimates, reasons = [], []
+    for method in methods:
+        try:
+            estimates.append(method())
+        except NotIdentifiableError as error:
+            reasons.append(str(error))
+        if estimates and not ended:
+            break
+    return LoopGainFindings(
+        estimates=tuple(estimates),
+        reason=None if estimates else " ".join(dict.fromkeys(reasons)),
+        on_therapy=material.on_therapy,
+        var=details[0] if details else None,
+    )

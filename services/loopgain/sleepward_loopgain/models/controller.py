@@ -1,0 +1,207 @@
+"""The controller: how the drive to breathe follows its inputs, fitted on unobstructed breaths.
+
+    ventilation[n] = sum of gain x (input, delayed and lagged) + arousal[n] + level + noise[n]
+
+The inputs are the gases, or for the flow-only model ventilation itself. The noise is autoregressive. Given the delay,
+the lag and the noise's memory the fit is linear, so all their combinations are fitted and weighted by their likelihood.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sleepward_loopgain.arrays import Flags, Floats, Indices, Response, lagged, robust_sd
+from sleepward_loopgain.models import obstruction
+from sleepward_loopgain.models.series import BreathSeries, NotIdentifiableError, first_order
+from sleepward_loopgain.models.surges import Surges
+from sleepward_loopgain.models.tracking import STEP_S, GainTrack, Row, track_gain
+
+_LEVEL_S = 420  # The resting level is fitted afresh for each stretch of this length.
+_NOISE_MEMORIES = np.linspace(-0.5, 0.9, 15)
+_FEWEST_BREATHS = 100
+_SMALLEST_SD = 0.02
+_APNOEIC_DRIVE = -0.75  # Near this, ventilation can no longer follow the drive down.
+_HUBER_SD = 2.5
+
+
+@dataclass(frozen=True)
+class Structure:
+    delays_s: tuple[float, ...]
+    lags_s: tuple[float, ...]
+    lag_sets: tuple[tuple[int, ...], ...]  # Each candidate combines these of the lags, at one delay.
+
+
+@dataclass(frozen=True)
+class Controller:
+    series: BreathSeries
+    structure: Structure
+    columns: Indices  # For each likely candidate: the kernels that it uses,
+    gains: Floats  # their gains,
+    covariances: Floats
+    likelihoods: Floats  # and its share of the likelihood.
+    row: Row
+    chemical_drive: Floats
+    obstructed: Flags
+    obstruction_count: int
+    track: GainTrack
+
+    def response(self, frequency_hz: Floats, paths: Sequence[Response]) -> Response:
+        """Of the drive, to whatever reaches each input by its path."""
+        kernels = self._kernels(frequency_hz, paths)
+        gains = np.bincount(self.columns.ravel(), (self.likelihoods[:, None] * self.gains).ravel(), len(kernels))
+        response: Response = gains @ kernels
+        return response
+
+    def standard_error(self, frequency_hz: float, paths: Sequence[Response]) -> float:
+        """Of the response's magnitude, within and between the candidates."""
+        kernels = self._kernels(np.array([frequency_hz]), paths)[self.columns][:, :, 0]
+        responses = (self.gains * kernels).sum(axis=1)
+        slopes = (kernels * np.exp(-1j * np.angle(responses))[:, None]).real
+        within = np.einsum("ci,cij,cj->c", slopes, self.covariances, slopes)
+        between = (np.abs(responses) - self.likelihoods @ np.abs(responses)) ** 2
+        return float(np.sqrt(self.likelihoods @ (within * self.track.overdispersion + between)))
+
+    def _kernels(self, frequency_hz: Floats, paths: Sequence[Response]) -> Response:
+        breath_s, back = self.series.breath_s, self.series.one_breath_back(frequency_hz)
+        memory = np.exp(-breath_s / np.array(self.structure.lags_s))[:, None]
+        whole, part = (values[:, None] for values in np.divmod(np.array(self.structure.delays_s) / breath_s, 1))
+        lag = (1 - memory) / (1 - memory * back)
+        delay = np.exp(-2j * np.pi * frequency_hz * breath_s * (whole + 1)) * (1 - part + part * back)
+        kernels: Response = np.einsum("if,lf,df->ildf", np.array(paths), lag, delay)
+        return kernels.reshape(-1, len(frequency_hz))
+
+
+def fit_controller(series: BreathSeries, inputs: Sequence[Floats], structure: Structure, *, smooth: bool) -> Controller:
+    """Alternates between fitting the open breaths and deciding, by that fit, which breaths are open."""
+    kernels = _filtered_inputs(series, inputs, structure)
+    shape = (len(inputs), len(structure.lags_s), len(structure.delays_s))
+    numbers = np.arange(len(kernels)).reshape(shape)
+    candidates = np.concatenate([numbers[:, list(lags)].reshape(-1, shape[2]).T for lags in structure.lag_sets])
+    step = series.breaths.second // STEP_S
+    obstructed, trust = obstruction.reduced_runs(series), np.ones(len(series))
+
+    rounds, surges = 4 if smooth else 3, None
+    for done in range(1, rounds + 1):
+        reopened = obstruction.reopenings(series, obstructed)
+        # An obstruction's first breath is often too slight to be told from noise.
+        weight = series.weight * trust * (~obstructed & ~np.roll(obstructed, -1) & ~series.breaths.paused)
+        surges = Surges.at(reopened if series.arousal_onset is None else series.arousal_onset, weight > 0, surges)
+        weight *= surges.weight(len(series))
+        if np.count_nonzero(weight) < _FEWEST_BREATHS:
+            raise NotIdentifiableError("Too few unobstructed breaths of good quality were recorded.")
+        marks = surges.marks(len(series))
+        if series.arousal_onset is not None:
+            marks = np.vstack([marks, reopened, series.aroused & ~surges.touched(len(series))])
+        fit = _fit_candidates(series, kernels, candidates, marks, surges, weight)
+        track = track_gain(fit.row, step, int(step[-1]) + 1, smooth=smooth and done == rounds)
+        if done == rounds:
+            break
+
+        drive = fit.drive + (track.gain[step] - 1) * fit.chemical_drive if done > 1 else fit.drive
+        residual, surging = series.ventilation - drive - fit.surge, surges.touched(len(series))
+        calm = (weight > 0) & ~surging
+        noise_sd = max(robust_sd(residual[calm if 4 * calm.sum() > _FEWEST_BREATHS else weight > 0]), _SMALLEST_SD)
+        surges = surges.learned_from(residual, noise_sd)
+        # A breath below the chemical drive alone is obstructed, whatever an arousal may have added.
+        obstructed = obstruction.below_drive(series, drive, noise_sd)
+        trust = (drive > _APNOEIC_DRIVE) / np.maximum(~surging * np.abs(residual) / (_HUBER_SD * noise_sd), 1)
+    obstruction_count = int(np.count_nonzero(reopened * (series.weight + lagged(series.weight, -1))))
+    return Controller(
+        series, structure, fit.columns, fit.gains, fit.covariances, fit.likelihoods, fit.row, fit.chemical_drive,
+        obstructed, obstruction_count, track,
+    )  # fmt: skip
+
+
+def _filtered_inputs(series: BreathSeries, inputs: Sequence[Floats], structure: Structure) -> Floats:
+    """A row for each input, lag and delay: its value as each breath starts."""
+    breaths = series.breaths
+    ends_s, count = breaths.end_s, len(series)
+    memories = [np.exp(-breaths.duration_s / lag_s) for lag_s in structure.lags_s]
+    states = np.array([first_order((1 - memory) * values, memory) for values in inputs for memory in memories])
+    rows = np.empty((len(states), len(structure.delays_s), count))
+    for index, delay_s in enumerate(structure.delays_s):
+        position = np.interp(breaths.start_s - delay_s, ends_s, np.arange(count))
+        before = np.minimum(position.astype(np.intp), count - 2)
+        part = position - before
+        rows[:, index] = (1 - part) * states.take(before, axis=1) + part * states.take(before + 1, axis=1)
+    return rows.reshape(-1, count)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    columns: Indices
+    gains: Floats
+    covariances: Floats
+    likelihoods: Floats
+    row: Row
+    chemical_drive: Floats  # About its local mean.
+    drive: Floats  # Chemical, with the resting level.
+    surge: Floats
+
+
+def _fit_candidates(
+    series: BreathSeries, kernels: Floats, candidates: Indices, marks: Floats, surges: Surges, weight: Floats
+) -> _Fit:
+    used = np.flatnonzero(weight)
+    root_weight = np.sqrt(weight[used])
+    stretch = np.unique(series.breaths.second[used] // _LEVEL_S, return_index=True, return_counts=True)
+
+    def local_means(rows: Floats) -> Floats:
+        means = np.add.reduceat(rows * weight[used], stretch[1], axis=-1) / np.add.reduceat(weight[used], stretch[1])
+        return np.repeat(means, stretch[2], axis=-1)
+
+    table = np.vstack([kernels.take(used, axis=1), marks[:, used], series.ventilation[used]])
+    table -= local_means(table)
+    table *= root_weight
+    surges.decorrelate(table, used)
+    surging = surges.touched(len(series))[used]
+    follows = (np.diff(used, prepend=-2) == 1) & ~surging & ~np.roll(surging, 1)
+    grams = _whitened_grams(table, follows)
+
+    # Take the marks out of everything once; each candidate is then a system of a few equations.
+    own, nuisance = np.r_[: len(kernels), -1], slice(len(kernels), -1)
+    between = grams[:, nuisance][:, :, own]
+    mark_slopes = np.linalg.solve(grams[:, nuisance, nuisance] + 1e-6 * np.eye(len(marks)), between)
+    grams = grams[:, own][:, :, own] - between.transpose(0, 2, 1) @ mark_slopes
+    systems = grams[:, candidates[:, :, None], candidates[:, None, :]]
+    inverses = np.linalg.inv(systems + (1e-9 * systems + 1e-12) * np.eye(candidates.shape[1]))
+    products = grams[:, candidates, -1]
+    gains = np.einsum("mcij,mcj->mci", inverses, products)
+    variances = np.maximum(grams[:, -1:, -1] - (gains * products).sum(axis=2), 1e-12) / len(used)
+    deviance = len(used) * np.log(variances) - (~follows).sum() * np.log(1 - _NOISE_MEMORIES**2)[:, None]
+    likelihoods = np.exp((deviance.min() - deviance) / 2)
+    memory_index, candidate = likely = np.nonzero(likelihoods > 1e-3)
+    shares = likelihoods[likely] / likelihoods[likely].sum()
+
+    mean_gains = np.bincount(candidates[candidate].ravel(), (shares[:, None] * gains[likely]).ravel(), len(kernels))
+    best = memory_index[np.argmax(shares)]
+    mark_gains = mark_slopes[best] @ np.append(-mean_gains, 1)
+    chemical, other = mean_gains @ kernels, mark_gains @ marks
+
+    def level(values: Floats) -> Floats:
+        return np.interp(np.arange(len(series)), used, local_means(values[used]))
+
+    def whitened(values: Floats) -> Floats:
+        memory, full = _NOISE_MEMORIES[best], np.zeros(len(series))
+        full[used] = (
+            np.where(follows, values - memory * lagged(values, 1), np.sqrt(1 - memory**2) * values) / root_weight
+        )
+        return full
+
+    row = Row(whitened(table[-1] - mark_gains @ table[nuisance]), whitened(mean_gains @ table[: len(kernels)]), weight)
+    covariances = inverses[likely] * variances[likely][:, None, None]
+    drive = chemical + level(series.ventilation - chemical - other)
+    return _Fit(
+        candidates[candidate], gains[likely], covariances, shares, row, chemical - level(chemical), drive, other
+    )
+
+
+def _whitened_grams(table: Floats, follows: Flags) -> Floats:
+    """The sums of products of the rows, once the noise's memory is taken out: one matrix for each memory."""
+    firsts, lasts = table[:, ~follows], table[:, ~np.append(follows[1:], False)]
+    total, of_firsts = table @ table.T, firsts @ firsts.T
+    crossed = table[:, 1:] @ table[:, :-1].T - firsts[:, 1:] @ lasts[:, :-1].T
+    memory = _NOISE_MEMORIES[:, None, None]
+    grams: Floats = total - memory * (crossed + crossed.T) + memory**2 * (total - lasts @ lasts.T - of_firsts)
+    return grams

@@ -1,0 +1,56 @@
+"""Picks the sensor and the part of the night that loop gain is read from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sleepward_loopgain.arrays import Flags
+from sleepward_loopgain.breaths.gases import Readings
+from sleepward_loopgain.breaths.montage import VENTILATION_ORDER, Montage
+from sleepward_loopgain.models.series import BreathSeries, NotIdentifiableError, build_series
+from sleepward_shared.context import Context, Stage, Therapy, seconds_within
+from sleepward_shared.signals import Role
+from sleepward_shared.summaries.breathing import FlowEvent
+
+_PROPORTIONAL_ROLES = (Role.PAP_FLOW, Role.NASAL_PRESSURE, Role.AIRFLOW)
+_ENOUGH_UNTREATED_S = 1800
+_SHORTEST_S = 420
+_FEWEST_BREATHS = 100
+
+
+@dataclass(frozen=True)
+class Material:
+    series: BreathSeries
+    gases: Mapping[Role, Readings]
+    counted: Flags  # For each second.
+    outside_rem: Flags  # For each breath.
+    proportional: bool  # Whether the sensor's signal, once linearised, is proportional to flow.
+    on_therapy: bool
+    is_child: bool
+
+
+def gather_material(
+    montage: Montage, gases: Mapping[Role, Readings], events: Sequence[FlowEvent], context: Context
+) -> Material:
+    """Untreated sleep where there is enough of it, and otherwise the longest period: therapy changes the loop."""
+    seconds = len(montage.valid)
+    usable = montage.valid & context.counted_seconds(seconds)
+    pap, oxygen = (context.treated_seconds(seconds, therapy) for therapy in (Therapy.PAP, Therapy.OXYGEN))
+    untreated, *treated = (
+        usable & (pap == on_pap) & (oxygen == on_oxygen) for on_pap in (0, 1) for on_oxygen in (0, 1)
+    )
+    period = untreated if untreated.sum() >= _ENOUGH_UNTREATED_S else max(untreated, *treated, key=lambda p: p.sum())
+    sensor, _ = max(montage.duties(VENTILATION_ORDER), key=lambda duty: (duty[1] & period).sum())
+    counted = period & sensor.envelope.valid
+    series = build_series(sensor.breaths, counted, events, context.arousals) if counted.sum() >= _SHORTEST_S else None
+    if series is None or (series.weight > 0).sum() < _FEWEST_BREATHS:
+        raise NotIdentifiableError("Too few breaths of good quality were recorded in sleep to estimate a loop gain.")
+    rem = seconds_within(tuple(span for span in context.stages if span.stage is Stage.REM), seconds)
+    return Material(
+        series,
+        gases,
+        counted,
+        ~rem[series.breaths.second.clip(0, seconds - 1)],
+        proportional=sensor.role in _PROPORTIONAL_ROLES,
+        on_therapy=period is not untreated,
+        is_child=context.is_child,
+    )

@@ -1,0 +1,48 @@
+"""Tells the breaths that follow the drive from those that an obstruction holds below it."""
+
+import numpy as np
+
+from sleepward_loopgain.arrays import Flags, Floats, cover, range_means, runs
+from sleepward_loopgain.models.series import BreathSeries
+
+_SMALLEST_SD = 0.04
+_TAIL_DEGREES = 6
+_EPISODE_COST = 5.0  # In log likelihood, for beginning and ending one obstruction.
+_BREATH_COST = 0.2
+
+
+def reduced_runs(series: BreathSeries) -> Flags:
+    """A first guess, which also takes the chemical undershoot for an obstruction."""
+    starts, ends = runs(series.breaths.amplitude <= 0.7)
+    long = ends - starts >= 2
+    return cover(starts[long], ends[long], len(series)) | series.known_obstructed
+
+
+def reopenings(series: BreathSeries, obstructed: Flags) -> Flags:
+    """The first breath after each obstruction that was long and deep enough to be one."""
+    starts, ends = runs(obstructed)
+    real = ends[(ends - starts >= 2) & (range_means(series.breaths.amplitude, starts, ends) < 0.8)]
+    return cover(real, real + 1, len(series))
+
+
+def below_drive(series: BreathSeries, drive: Floats, noise_sd: float) -> Flags:
+    """The likeliest path of a two-state Markov chain: open, or anywhere between nothing and the drive.
+
+    Leaving out every small breath would also leave out the undershoot, and that lowers the estimate.
+    """
+    sd = max(noise_sd, _SMALLEST_SD)
+    expected = np.maximum(1 + drive, 0)
+    shortfall = (expected - 1 - series.ventilation) / sd
+    when_open = -np.log(2.6 * sd) - (_TAIL_DEGREES + 1) / 2 * np.log1p(shortfall**2 / _TAIL_DEGREES)
+    when_obstructed = -np.log(expected + 2 * sd) - np.logaddexp(0, -3 * shortfall)
+    evidence = np.where(series.known_obstructed, 100, when_obstructed - when_open - _BREATH_COST)
+
+    # With two states, Viterbi's recursion needs only the lead of one over the other.
+    limit, lead, leads = _EPISODE_COST / 2, -_EPISODE_COST, []
+    for each in evidence.tolist():
+        lead = each + (limit if lead > limit else -limit if lead < -limit else lead)
+        leads.append(lead)
+    ahead = np.array(leads)
+    decided = np.where(np.abs(ahead) > limit, np.arange(len(ahead)), len(ahead) - 1)
+    obstructed: Flags = ahead[np.minimum.accumulate(decided[::-1])[::-1]] > 0
+    return obstructed

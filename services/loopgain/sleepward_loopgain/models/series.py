@@ -1,0 +1,90 @@
+"""The breath-by-breath series that every loop gain model is fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg.lapack import dtbtrs
+
+from sleepward_loopgain.arrays import Flags, Floats, Response, cover, running_mean
+from sleepward_loopgain.breaths.segmentation import Breaths
+from sleepward_shared.context import Span
+from sleepward_shared.summaries.breathing import FlowEvent
+
+LG1_HZ = 1 / 60
+_TYPICAL_S = 1200
+_SETTLING_S = 45  # After lost signal, until the breaths that set the drive are known again.
+_LONGEST_TRUSTED_PAUSE_S = 90
+
+
+class NotIdentifiableError(Exception):
+    """The night cannot give this estimate. The text is a sentence for the report that says why."""
+
+
+@dataclass(frozen=True)
+class BreathSeries:
+    breaths: Breaths
+    ventilation: Floats  # Over the mean of the surrounding minutes, less one.
+    weight: Floats  # By quality. Zero for a breath that must not be fitted, though it still feeds the lags.
+    counted: Flags
+    known_obstructed: Flags
+    aroused: Flags
+    arousal_onset: Flags | None  # None where no arousals were scored.
+
+    def __len__(self) -> int:
+        return len(self.breaths)
+
+    @property
+    def breath_s(self) -> float:
+        return float(self.breaths.duration_s.mean())
+
+    def only(self, fitted: Flags) -> "BreathSeries":
+        return replace(self, weight=self.weight * fitted)
+
+    def breaths_in(self, duration_s: float) -> int:
+        return round(duration_s / self.breath_s)
+
+    def one_breath_back(self, frequency_hz: Floats) -> Response:
+        return np.exp(-2j * np.pi * frequency_hz * self.breath_s)
+
+
+def quality_weight(quality: Floats) -> Floats:
+    """The inverse of the factor by which a quality index inflates the noise (Nemati et al. 2010)."""
+    return np.where(quality > 0.3, np.exp(1 - np.maximum(quality, 0.3) ** -2), 0)
+
+
+def first_order(inputs: Floats, memory: Floats | float) -> Floats:
+    """Solves x[n] = memory[n] x[n - 1] + inputs[n], for each column."""
+    band = np.ones((2, len(inputs)))
+    band[1] = -np.roll(np.broadcast_to(memory, len(inputs)), -1)
+    solved: Floats = dtbtrs(band, inputs.reshape(len(inputs), -1), uplo="L", diag="U")[0]
+    return solved.reshape(inputs.shape)
+
+
+def build_series(
+    breaths: Breaths, counted: Flags, events: Sequence[FlowEvent], arousals: Sequence[Span]
+) -> BreathSeries:
+    """`counted` marks the seconds whose breaths may be fitted."""
+    doubtful = [e for e in events if e.duration_s > _LONGEST_TRUSTED_PAUSE_S and e.kind.endswith("apnoea")]
+    breaths = breaths[~_within(breaths, doubtful) & ~breaths.artefact]
+    width = round(_TYPICAL_S / breaths.typical_s)
+    typical = running_mean(breaths.volume, width) / running_mean(breaths.duration_s, width)
+    resumed_s = np.maximum.accumulate(np.where(breaths.follows, -np.inf, breaths.start_s))
+    settled = breaths.start_s - resumed_s >= _SETTLING_S
+    aroused = _within(breaths, arousals)
+    breath_counts = counted[breaths.second.clip(0, len(counted) - 1)]
+    return BreathSeries(
+        breaths,
+        breaths.volume / breaths.duration_s / np.maximum(typical, 1e-30) - 1,
+        quality_weight(breaths.quality) * (settled & breath_counts),
+        breath_counts,
+        _within(breaths, [event for event in events if event.obstructive]),
+        aroused,
+        aroused & ~np.roll(aroused, 1) if aroused.any() else None,
+    )
+
+
+def _within(breaths: Breaths, spans: Sequence[Span | FlowEvent]) -> Flags:
+    edges_s = np.array([(span.start_s, span.end_s) for span in spans]).reshape(-1, 2)
+    firsts, stops = np.searchsorted(breaths.start_s + breaths.duration_s / 2, edges_s.T)
+    return cover(firsts, stops, len(breaths))
