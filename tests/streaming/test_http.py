@@ -32,7 +32,7 @@ def test_health_is_open_and_metrics_need_the_token(stack, service):
 def test_redis_needs_its_password_and_keeps_an_append_only_file(stack):
     assert stack.redis.config_get("appendonly") == {"appendonly": "yes"}
     with pytest.raises(AuthenticationError):
-        Redis("127.0.0.1", stack.redis.connection_pool.connection_kwargs["port"]).ping()
+        Redis.from_url(re.sub(r":\w+@", "", stack.settings.require("redis_url"))).ping()
 
 
 def test_a_sign_in_link_works_once_and_opens_pages_but_not_the_api(stack):
@@ -58,7 +58,7 @@ def test_intake_alone_gives_a_report_with_no_grade(stack, study):
     ("body", "status", "cause"),
     [
         (b'{"age_years": 300}', 422, "age_years"),
-        (b'{"age": 7}', 422, "age"),
+        (b'{"age_yeras": 7}', 422, "age_yeras"),
         (b'{"age_years": 7', 422, "intake"),
         (b"\xff\xfe\x00", 422, "intake"),
         (b" " * 70_000, 413, "larger than"),

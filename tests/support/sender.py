@@ -1,6 +1,7 @@
 """A sender under the test's control, which can stop anywhere in a night, repeat itself and make mistakes."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
@@ -40,7 +41,9 @@ class ManualSender:
             async with open_sender(self._stack.settings) as sender:
                 await sender.send(messages)
 
-        asyncio.run(send())
+        # Playwright keeps an event loop running in the test's own thread.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, send()).result()
 
     def play(self, **stretch):
         self.send(self.messages(**stretch))

@@ -11,7 +11,7 @@ from sleepward_shared.archive import StudyArchive
 from sleepward_shared.context import Span
 from sleepward_shared.messages import RESCORE_TOPIC, Finding, Lane, Rescore, SignalMessage
 from sleepward_shared.runtime.consumer import Subscription
-from sleepward_shared.runtime.delivery import Record
+from sleepward_shared.runtime.delivery import Handler, Record
 from sleepward_shared.runtime.ledger import Write
 from sleepward_shared.runtime.service import Connections, Service
 from sleepward_shared.signals import Stream
@@ -29,7 +29,7 @@ def ingest_service(connections: Connections) -> Service:
     return Service([*archiving, Subscription("rescore", {RESCORE_TOPIC: partial(Rescorer, connections)})])
 
 
-class Archiver:
+class Archiver(Handler):
     def __init__(self, archive_dir: Path, stream: Stream) -> None:
         self._archive_dir = archive_dir
         self._stream = stream
@@ -44,7 +44,7 @@ class Archiver:
                 StudyArchive(self._archive_dir, message.run).store(self._stream, message)
 
 
-class Rescorer:
+class Rescorer(Handler):
     def __init__(self, connections: Connections) -> None:
         self._archive_dir = connections.settings.archive_dir
         self._sender = connections.sender

@@ -12,7 +12,7 @@ from sleepward_severity.store import StudyStore
 from sleepward_severity.study import Study
 from sleepward_shared.messages import Finding, Lane
 from sleepward_shared.runtime.consumer import Subscription
-from sleepward_shared.runtime.delivery import Record
+from sleepward_shared.runtime.delivery import Handler, Record
 from sleepward_shared.runtime.kafka import Sender
 from sleepward_shared.runtime.ledger import Write
 from sleepward_shared.runtime.service import Connections, Service
@@ -31,7 +31,7 @@ def severity_service(connections: Connections) -> Service:
     )
 
 
-class FindingsHandler:
+class FindingsHandler(Handler):
     def __init__(self, store: StudyStore) -> None:
         self._store = store
 

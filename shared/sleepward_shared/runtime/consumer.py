@@ -14,6 +14,7 @@ from sleepward_shared.runtime.ledger import Ledger
 from sleepward_shared.settings import Settings
 
 _BATCH_WAIT_S = 0.1
+_IDLE_CHECK_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Consumer:
         self._settings = settings
         self._ledger = ledger
         self._partitions: dict[tuple[str, int], PartitionDelivery] = {}
+        self._working = asyncio.Lock()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def run(self) -> None:
@@ -44,7 +46,10 @@ class Consumer:
                 self.ready = not app.should_stop
                 stopped = asyncio.create_task(app.wait_until_stopped())
                 while not (self._failure.done() or stopped.done() or app.crashed):
-                    await asyncio.wait([self._failure, stopped], timeout=1)
+                    await asyncio.wait([self._failure, stopped], timeout=_IDLE_CHECK_S)
+                    async with self._working:
+                        for delivery in self._partitions.values():
+                            await delivery.catch_up()
                 if self._failure.done():
                     self._failure.result()
                 raise RuntimeError(f"Faust stopped consuming for {self._group}") from app.crash_reason
@@ -56,8 +61,9 @@ class Consumer:
     async def _consume(self, stream: Any) -> None:
         async for events in stream.noack_take(BATCH_RECORDS, within=_BATCH_WAIT_S):
             try:
-                for (topic, partition), records in _consecutive_runs([event.message for event in events]):
-                    await self._delivery(topic, partition).deliver(records)
+                async with self._working:
+                    for (topic, partition), records in _consecutive_runs([event.message for event in events]):
+                        await self._delivery(topic, partition).deliver(records)
             except Exception as error:
                 # Faust would restart the agent and drop the batch.
                 self._failure.set_exception(error)

@@ -5,9 +5,10 @@ A record may be handed over more than once, so handlers are idempotent.
 
 import logging
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -41,9 +42,15 @@ class Record:
             return None
 
 
-class Handler(Protocol):
+class Handler(ABC):
     """Works on one partition. It may cache what it saved: it is replaced when another worker has moved on."""
 
+    @property
+    def is_due(self) -> bool:
+        """Whether it has put off work, and wants to be called even if no record comes."""
+        return False
+
+    @abstractmethod
     async def handle(self, records: Sequence[Record]) -> Sequence[Write]:
         """Finishes all other effects, then returns the Redis writes that must be saved with the offset."""
 
@@ -73,6 +80,10 @@ class PartitionDelivery:
                 await self._commit(skipped)
         await self._commit(records)
 
+    async def catch_up(self) -> None:
+        if self._handler.is_due:
+            await self._commit([])
+
     async def _commit(self, records: Sequence[Record]) -> None:
         saved = None
         while saved is None:
@@ -81,7 +92,10 @@ class PartitionDelivery:
                 self._handler = self._new_handler()
             self._stamp = None  # Until the commit, the handler's cache is ahead of Redis.
             writes = await self._handler.handle(records)
-            saved = await self._ledger.commit(self._topic, self._partition, position, records[-1].offset + 1, writes)
+            if not records and not writes:
+                return  # The partition has gone to another worker, which is left undisturbed.
+            next_offset = records[-1].offset + 1 if records else position.next_offset
+            saved = await self._ledger.commit(self._topic, self._partition, position, next_offset, writes)
         self._stamp = saved.stamp
         metrics.RECORDS.labels(self._topic).inc(len(records))
         metrics.RECORD_BYTES.labels(self._topic).inc(sum(len(record.value or b"") for record in records))

@@ -11,7 +11,7 @@ from sleepward_shared.messages import ContextChanged, Finding, Lane, Opened, Sig
 from sleepward_shared.runtime import metrics
 from sleepward_shared.runtime.analysis import Analysis, Snapshot
 from sleepward_shared.runtime.consumer import Subscription
-from sleepward_shared.runtime.delivery import Record
+from sleepward_shared.runtime.delivery import Handler, Record
 from sleepward_shared.runtime.ledger import Write
 from sleepward_shared.runtime.service import Connections, Service
 
@@ -25,7 +25,7 @@ def analyser_service(analyser: AnyAnalyser, connections: Connections) -> Service
     )
 
 
-class AnalyserHandler:
+class AnalyserHandler(Handler):
     def __init__(self, analyser: AnyAnalyser, lane: Lane, connections: Connections) -> None:
         self._analyser = analyser
         self._lane = lane
@@ -33,8 +33,13 @@ class AnalyserHandler:
         self._sender = connections.sender
         self._running: dict[str, Analysis] = {}
 
+    @property
+    def is_due(self) -> bool:
+        return any(analysis.has_finding for analysis in self._running.values())
+
     async def handle(self, records: Sequence[Record]) -> list[Write]:
-        by_study: dict[str, list[SignalMessage]] = {}
+        # A summary that was put off is made even if its stream has fallen silent.
+        by_study: dict[str, list[SignalMessage]] = {study: [] for study, a in self._running.items() if a.has_finding}
         for record in records:
             # A malformed chunk leaves a hole in the sample numbers, which fails its study at the next message.
             if message := record.decode(SignalMessage):
