@@ -18,9 +18,12 @@ from sleepward_shared.settings import load_settings
 Paths = Sequence[str | PathLike[str]]
 
 
-def analyze(paths: Paths, intake: Intake | None = None, models: ModelPaths | None = None) -> Report:
+def analyze(
+    paths: Paths, intake: Intake | None = None, models: ModelPaths | None = None, step_s: float | None = None
+) -> Report:
     """The report of one night. Without `models`, the settings choose them."""
-    return analyze_recording(open_recording([Path(path) for path in paths]), intake, models or load_settings().models)
+    recording = open_recording([Path(path) for path in paths], step_s)
+    return analyze_recording(recording, intake, models or load_settings().models)
 
 
 def analyze_recording(
@@ -37,9 +40,9 @@ def analyze_recording(
     return build_report(description, patient, Summaries.of(summaries), models)
 
 
-def extract_night(paths: Paths, analyser: AnyAnalyser) -> Night[Any]:
+def extract_night(paths: Paths, analyser: AnyAnalyser, step_s: float | None = None) -> Night[Any]:
     """One analyser's features of a night, with the context that its files give."""
-    recording = open_recording([Path(path) for path in paths])
+    recording = open_recording([Path(path) for path in paths], step_s)
     if analyser.stream not in recording.description.streams:
         raise SleepwardError(f"{paths[0]} has no {analyser.stream} channel.")
     return _extract(recording, Patient(None, recording.description.header_age_years), analyser, lambda _: None)

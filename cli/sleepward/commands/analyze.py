@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sleepward.commands.options import IntakeFile, NightFiles, read_intake
+from sleepward.commands.options import IntakeFile, NightFiles, RowStep, read_intake
 from sleepward.console import messages, progress_bars
 from sleepward_shared.errors import SleepwardError
 
@@ -15,6 +15,7 @@ from sleepward_shared.errors import SleepwardError
 def analyze(
     files: NightFiles,
     intake: IntakeFile = None,
+    step_s: RowStep = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Where report.json and report.html go.", show_default="FILE-report, here"),
@@ -33,7 +34,7 @@ def analyze(
     if out and out.exists() and not out.is_dir():
         raise SleepwardError(f"{out} is a file, and --out takes a folder.")
     answers = read_intake(intake)
-    recording = open_recording(files)
+    recording = open_recording(files, step_s)
     with progress_bars() as progress:
         task = progress.add_task("Analysing", total=1)
         report = analyze_recording(

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+from sleepward.commands.options import RowStep
 
-def inspect(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+
+def inspect(file: Annotated[Path, typer.Argument(metavar="FILE")], step_s: RowStep = None) -> None:
     """Show a file's channels and the role that each one gets."""
     from rich.console import Console
     from rich.table import Table
@@ -15,7 +17,7 @@ def inspect(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     from sleepward_ingest.montage import choose_channels
     from sleepward_ingest.readers import read_source
 
-    source = read_source(file)
+    source = read_source(file, step_s)
     choices, notes = choose_channels(source)
     roles = {id(choice.track): choice.channel.role for choice in choices}
     table = Table("Signal", "Label", "Rate (Hz)", "Unit", "Transducer", "Role", box=None)

@@ -14,6 +14,10 @@ _INTAKE_LIMIT_BYTES = 64 << 10
 
 NightFiles = Annotated[list[Path], typer.Argument(metavar="FILE...", help="The files of one night.")]
 IntakeFile = Annotated[Path | None, typer.Option("--intake", metavar="FILE", help="The patient's intake, as JSON.")]
+RowStep = Annotated[
+    float | None,
+    typer.Option("--step", metavar="SECONDS", help="The time between rows, for an oximeter export without times."),
+]
 
 
 def read_intake(path: Path | None) -> "Intake | None":

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sleepward.commands.options import IntakeFile, NightFiles, read_intake
+from sleepward.commands.options import IntakeFile, NightFiles, RowStep, read_intake
 from sleepward.console import messages, progress_bars
 from sleepward_shared.errors import SleepwardError
 
@@ -19,6 +19,7 @@ def replay(
     files: NightFiles,
     study: Annotated[str, typer.Option(metavar="ID", help="The study's id. It enters topics, so use no name.")],
     intake: IntakeFile = None,
+    step_s: RowStep = None,
     speed: Annotated[
         float | None, typer.Option(metavar="N", help="Play at N times real time.", show_default="full speed")
     ] = None,
@@ -41,7 +42,7 @@ def replay(
     if speed is not None and not speed > 0:
         raise SleepwardError("--speed must be above 0.")
     playback = Playback(check_study_id(study), speed=speed, intake=msgspec.to_builtins(read_intake(intake)))
-    recording, settings = open_recording(files), load_settings()
+    recording, settings = open_recording(files, step_s), load_settings()
     # The client logs every attempt to reach a broker that is down; the error says it once.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     document = asyncio.run(_play(recording, playback, settings, wait or as_json))

@@ -40,9 +40,9 @@ class Recording:
         return Excerpt(channel, channel.index_at(start_s) / channel.rate_hz, self.timeline.read(role, start_s, end_s))
 
 
-def open_recording(paths: Sequence[Path]) -> Recording:
+def open_recording(paths: Sequence[Path], step_s: float | None = None) -> Recording:
     """Reads headers and annotations; samples are read when they are asked for."""
-    sources = [read_source(path) for path in paths]
+    sources = [read_source(path, step_s) for path in paths]
     _require_one_patient(sources)
     sources, offsets_s = _align(sources)
     montages = [choose_channels(source) for source in sources]

@@ -1,0 +1,108 @@
+"""Reads the CSV exports of pulse oximeters, and any table with a column of SpO2."""
+
+import gzip
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_ingest.readers.oximeter_clock import TIME_NAMES, Clock, read_clock
+from sleepward_ingest.readers.source import Source, Track
+from sleepward_shared.context import Span
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.signals import MAX_DURATION_H
+from sleepward_shared.tables import Row, parse_number, read_table, words
+
+OXIMETER_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz")
+_LARGEST_BYTES = 64 << 20
+_MAX_ROWS = 1_000_000
+_STEPS_S = (0.01, 60)
+# Phone apps repeat and skip time stamps. Rows further apart than this have a pause between them.
+_HELD_S = 4
+_UNIT_WORDS = {"bpm", "percent", "pct", "per", "min", "1", "s"}
+_SIGNAL_NAMES = {
+    **dict.fromkeys(
+        ["spo2", "sp02", "sao2", "sats", "sat", "saturation", "oxygenlevel", "o2saturation", "oxygensaturation"], "SpO2"
+    ),
+    **dict.fromkeys(["pulse", "pulserate", "pr", "rate", "beats", "heartrate", "hr", "hrecg", "puls"], "Pulse"),
+}
+_UNITS = {"SpO2": "%", "Pulse": "bpm"}
+
+
+def read_oximeter_csv(path: Path, step_s: float | None = None) -> Source:
+    """`step_s`, the time between rows, is needed where the file has no usable times."""
+    try:
+        return _read(path, step_s)
+    except SleepwardError as error:
+        raise SleepwardError(f"{path}: {error}") from error
+
+
+def _read(path: Path, step_s: float | None) -> Source:
+    table = read_table(_content(path), _is_known, "an SpO2 column, such as SpO2 or Oxygen Level", _MAX_ROWS)
+    columns = _signal_columns(table.header)
+    readings = {label: _numbers(table.rows, column) for label, column in columns.items()}
+    has_reading = np.isfinite(list(readings.values())).sum(axis=0) > 0
+    clock = read_clock(table, has_reading, step_s)
+    rows, step_s = _row_of_each_sample(clock)
+
+    def track(label: str) -> Track:
+        samples = np.append(readings[label], np.float32(np.nan))[rows]
+        return Track(label, _UNITS[label], 1 / step_s, len(samples), lambda first, end: samples[first:end])
+
+    segments = (Span(0.0, len(rows) * step_s),)
+    return Source(path, clock.started_at, segments, tuple(map(track, readings)), notes=clock.notes)
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = file.read(_LARGEST_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise SleepwardError("It is not a whole gzip file.") from error
+    if len(content) > _LARGEST_BYTES:
+        raise SleepwardError(f"An oximeter export may hold {_LARGEST_BYTES >> 20} MiB at most.")
+    return content
+
+
+def _signal(name: str) -> str | None:
+    return _SIGNAL_NAMES.get("".join(word for word in words(name) if word not in _UNIT_WORDS))
+
+
+def _is_known(name: str) -> bool:
+    return bool(_signal(name)) or "".join(words(name)) in TIME_NAMES
+
+
+def _signal_columns(header: Sequence[str]) -> dict[str, int]:
+    signals = [_signal(name) for name in header]
+    if signals.count("SpO2") != 1:
+        raise SleepwardError(f"An oximeter export needs one column of SpO2, and this has {signals.count('SpO2')}.")
+    return {label: signals.index(label) for label in _UNITS if label in signals}
+
+
+def _numbers(rows: Sequence[Row], column: int) -> NDArray[np.float32]:
+    """Whatever is not a number is some device's way to say "no reading"."""
+    cells = [row.cells[column] for row in rows]
+    numbers = {cell: parse_number(cell.removesuffix("%").removesuffix("bpm").strip()) for cell in set(cells)}
+    return np.array([numbers[cell] for cell in cells], np.float64).clip(-1, 65535).astype(np.float32)
+
+
+def _row_of_each_sample(clock: Clock) -> tuple[NDArray[np.int64], float]:
+    """On an even grid, with -1 in the pauses; and the grid's step."""
+    times_s = clock.times_s - clock.times_s[0]
+    intervals_s = np.diff(times_s)
+    if not intervals_s.any():
+        raise SleepwardError("It holds only one moment, which is not a recording.")
+    usual_s = np.percentile(intervals_s[intervals_s > 0], 50, method="lower")
+    step_s = round(float(intervals_s[np.abs(intervals_s / usual_s - 1) < 0.25].mean()), 3)
+    if not _STEPS_S[0] <= step_s <= _STEPS_S[1]:
+        raise SleepwardError(f"Its rows are {usual_s:g} s apart; they must be {_STEPS_S[0]} to {_STEPS_S[1]} s apart.")
+    if times_s[-1] > MAX_DURATION_H * 3600:
+        raise SleepwardError(f"It spans {times_s[-1] / 3600:.0f} hours; the limit is {MAX_DURATION_H}.")
+
+    slots = np.rint(times_s / step_s).astype(np.int64)
+    grid = np.arange(slots[-1] + 1)
+    latest = np.searchsorted(slots, grid, "right") - 1
+    held = np.append(intervals_s, 0) <= max(_HELD_S, 1.5 * step_s)
+    return np.where((slots[latest] == grid) | held[latest], clock.rows[latest], -1), step_s
