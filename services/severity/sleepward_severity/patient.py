@@ -1,34 +1,12 @@
 """What is known about the patient: the intake, and the age that the rules go by."""
 
-from typing import Annotated, Literal
-
 import msgspec
-from msgspec import Meta
 
+from sleepward_severity.intake.reading.documents import parse_intake
+from sleepward_severity.intake.record import Intake
 from sleepward_shared.context import ADULT_FROM_YEARS, Context
-from sleepward_shared.errors import SleepwardError
 
-
-class Intake(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Unknown fields are refused: a misspelt age would otherwise score a child as an adult."""
-
-    patient_id: Annotated[str, Meta(max_length=200)] | None = None
-    age_years: Annotated[float, Meta(ge=0, le=120)] | None = None
-    sex: Literal["female", "male"] | None = None
-    bmi: Annotated[float, Meta(ge=8, le=120)] | None = None
-    neck_cm: Annotated[float, Meta(ge=15, le=80)] | None = None
-    snoring: bool | None = None
-    hypertension: bool | None = None
-    smoking: bool | None = None
-    epworth: Annotated[int, Meta(ge=0, le=24)] | None = None
-    known_af: bool | None = None
-
-
-def parse_intake(document: bytes) -> Intake:
-    try:
-        return msgspec.json.decode(document.decode("utf-8-sig"), type=Intake, strict=False)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise SleepwardError(f"The intake is not valid: {error}.") from error
+__all__ = ["Intake", "Patient", "parse_intake"]
 
 
 class Patient(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from sleepward_severity.http import pages, sign_in, studies
+from sleepward_severity.http import intake_forms, pages, sign_in, studies, triage
 from sleepward_severity.http.dependencies import Resources
 from sleepward_severity.page.render import content_security_policy, render
 from sleepward_severity.store import StudyStore
@@ -22,9 +22,9 @@ def create_app(settings: Settings, redis: Redis, store: StudyStore) -> FastAPI:
     app = bare_app()
     token_check = TokenCheck(settings)
     app.state.resources = Resources(settings, redis, store, token_check)
-    for router in (studies.router, sign_in.api_router):
+    for router in (studies.router, sign_in.api_router, intake_forms.api_router, triage.api_router):
         app.include_router(router, prefix="/api")  # `guard` stands before all of /api.
-    for router in (pages.router,):
+    for router in (pages.router, intake_forms.router, triage.router):
         app.include_router(router, dependencies=[Depends(sign_in.require_browser_session)])
     app.include_router(sign_in.router)
 

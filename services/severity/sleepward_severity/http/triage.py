@@ -1,0 +1,77 @@
+"""Triage of referrals, as an API and as a page. Nothing is stored."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from sleepward_severity.http.dependencies import AppResources, Resources
+from sleepward_severity.http.uploads import read_form, read_upload
+from sleepward_severity.intake.network.model import load_model
+from sleepward_severity.intake.reading.documents import intake_from_fields, parse_referrals
+from sleepward_severity.intake.triage import WaitingList, as_csv, triage
+from sleepward_severity.page.render import render
+from sleepward_severity.patient import Patient
+from sleepward_severity.sections.intake import IntakeSection, intake_section
+from sleepward_shared.errors import SleepwardError
+
+router = APIRouter(prefix="/triage")
+api_router = APIRouter(prefix="/triage")
+
+Format = Annotated[Literal["csv", "json"] | None, Query(alias="format")]
+
+
+@api_router.post("")
+async def rank(request: Request, resources: AppResources, output: Format = None) -> Response:
+    waiting = await _rank(request, resources)
+    return (
+        _download(waiting) if output == "csv" else Response(msgspec.json.encode(waiting), media_type="application/json")
+    )
+
+
+@router.get("")
+async def triage_page() -> HTMLResponse:
+    return _page()
+
+
+@router.post("")
+async def rank_on_page(request: Request, resources: AppResources, output: Format = None) -> Response:
+    try:
+        waiting = await _rank(request, resources)
+    except SleepwardError as error:
+        return _page(problem=str(error))
+    return _download(waiting) if output == "csv" else await asyncio.to_thread(_page, waiting=waiting)
+
+
+@router.post("/patient")
+async def assess_on_page(request: Request, resources: AppResources) -> HTMLResponse:
+    typed = await read_form(request)
+    try:
+        intake = intake_from_fields(typed.items())
+    except SleepwardError as error:
+        return _page(typed=typed, problem=str(error))
+    return _page(typed=typed, assessment=intake_section(Patient(intake), resources.settings.models))
+
+
+async def _rank(request: Request, resources: Resources) -> WaitingList:
+    table = await read_upload(request)
+    return await asyncio.to_thread(lambda: triage(parse_referrals(table), load_model(resources.settings.models.intake)))
+
+
+def _download(waiting: WaitingList) -> Response:
+    headers = {"Content-Disposition": 'attachment; filename="waiting-list.csv"'}
+    return Response(as_csv(waiting), headers=headers, media_type="text/csv")
+
+
+def _page(
+    *,
+    typed: Mapping[str, str] | None = None,
+    problem: str | None = None,
+    waiting: WaitingList | None = None,
+    assessment: IntakeSection | None = None,
+) -> HTMLResponse:
+    page = render("triage.html", typed=typed or {}, problem=problem, waiting=waiting, assessment=assessment)
+    return HTMLResponse(page, 422 if problem else 200)

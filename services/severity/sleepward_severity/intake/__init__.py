@@ -1,0 +1,1 @@
+"""The intake: reading it, the network that grades it, and triage."""

@@ -1,0 +1,1 @@
+"""The stored intake model. It predicts with numpy alone."""

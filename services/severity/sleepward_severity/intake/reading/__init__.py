@@ -1,0 +1,1 @@
+"""Reads intakes as people type them."""

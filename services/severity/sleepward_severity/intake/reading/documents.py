@@ -1,0 +1,91 @@
+"""Intakes from JSON, from a form's fields or from a table, told apart by their content."""
+
+import json
+from collections.abc import Iterable
+
+from sleepward_severity.intake.reading.answers import Answers
+from sleepward_severity.intake.reading.columns import recognise
+from sleepward_severity.intake.reading.referrals import (
+    MAX_REFERRALS,
+    MAX_TABLE_BYTES,
+    Referrals,
+    collect,
+    read_referrals,
+    refuse_any,
+)
+from sleepward_severity.intake.record import Intake
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.tables import NoTableError
+
+_FIELDS = (
+    "patient_id, age_years, sex, bmi, height_cm, weight_kg, neck_cm, snoring, hypertension, smoking, epworth, known_af"
+)
+
+
+class _Pairs(list[tuple[str, object]]):
+    """A JSON object, with a key that was typed twice still there twice."""
+
+
+def parse_intake(document: bytes) -> Intake:
+    """One patient's intake: a JSON object, or a table of one row."""
+    if _is_json(document):
+        fields = _decode(document)
+        if not isinstance(fields, _Pairs):
+            raise SleepwardError("The intake is not valid: it must be one JSON object.")
+        return intake_from_fields(fields)
+    try:
+        referrals = read_referrals(document).referrals
+    except NoTableError as error:
+        raise SleepwardError("The intake is not valid: it must be a JSON object or a table, in UTF-8.") from error
+    if len(referrals) != 1:
+        raise SleepwardError(f"The intake is not valid: it holds {len(referrals)} patients, and a night has one.")
+    return referrals[0].intake
+
+
+def parse_referrals(document: bytes, *, with_grades: bool = False) -> Referrals:
+    """Many patients' intakes: a table, or a JSON array of objects."""
+    if not _is_json(document) or len(document) > MAX_TABLE_BYTES:
+        return read_referrals(document, with_grades=with_grades)
+    decoded = _decode(document)
+    entries = [decoded] if isinstance(decoded, _Pairs) else decoded
+    if not isinstance(entries, list) or not all(isinstance(entry, _Pairs) for entry in entries):
+        raise SleepwardError("The referrals are not valid: JSON must be an array of objects.")
+    if len(entries) > MAX_REFERRALS:
+        raise SleepwardError(f"There are more than {MAX_REFERRALS:,} referrals, which is the limit.")
+    return Referrals(collect(enumerate(map(_answers, entries), 1), with_grades=with_grades), [])
+
+
+def intake_from_fields(fields: Iterable[tuple[str, object]]) -> Intake:
+    answers = _answers(fields)
+    intake = answers.intake()
+    refuse_any(answers.problems)
+    return intake
+
+
+def _is_json(document: bytes) -> bool:
+    return document.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"{", b"["))
+
+
+def _decode(document: bytes) -> object:
+    try:
+        # Numbers stay as typed, so an id keeps its digits.
+        return json.loads(document, object_pairs_hook=_Pairs, parse_float=str, parse_int=str, parse_constant=str)
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise SleepwardError(f"The intake is not valid JSON: {error}.") from error
+
+
+def _answers(fields: Iterable[tuple[str, object]]) -> Answers:
+    """Unknown names are refused: a misspelt age would otherwise score a child as an adult."""
+    typed = []
+    problems: list[str] = []
+    for name, value in fields:
+        column = recognise(name[:100])
+        if column is None:
+            problems.append(f"unknown field {name[:40]!r}" + ("" if problems else f" (the fields are {_FIELDS})"))
+        elif isinstance(value, list):
+            problems.append(f"{column.name}: must be a single value")
+        elif value is not None:
+            typed.append((column, str(value).strip()))
+    answers = Answers(typed)
+    answers.problems += problems
+    return answers

@@ -1,0 +1,94 @@
+"""A clinic's table of many patients."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sleepward_severity.intake.reading import values
+from sleepward_severity.intake.reading.answers import Answers
+from sleepward_severity.intake.reading.columns import recognise
+from sleepward_severity.intake.record import Intake
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.tables import Table, read_table, words
+
+MAX_REFERRALS = 5000
+MAX_TABLE_BYTES = 8 << 20
+GRADES = ("normal", "mild", "moderate", "severe")
+GRADE_FROM_AHI = (5, 15, 30)
+_PROBLEMS_SHOWN = 10
+_SUMMARY_ROWS = {"total", "totals", "sum", "mean", "average", "median"}
+_NOT_ANSWERS = ("patient_id", "study", "ahi", "grade")
+
+
+@dataclass(frozen=True)
+class Referral:
+    row: int
+    intake: Intake
+    study: str | None = None
+    grade: int | None = None  # The sleep study's result, as an index into GRADES.
+
+
+@dataclass(frozen=True)
+class Referrals:
+    referrals: list[Referral]
+    notes: list[str]
+
+
+def read_referrals(content: bytes, *, with_grades: bool = False) -> Referrals:
+    """One impossible value refuses the whole table, so that nobody drops off a list unseen."""
+    if len(content) > MAX_TABLE_BYTES:
+        raise SleepwardError(f"The table is larger than {MAX_TABLE_BYTES >> 20} MiB, which is the limit.")
+    table = read_table(content, recognise, "intake columns, such as age, sex or BMI", MAX_REFERRALS)
+    columns = [recognise(name) for name in table.header]
+    if all(column is None or column.field in _NOT_ANSWERS for column in columns):
+        raise SleepwardError("The table has no intake column, such as age, sex or BMI.")
+    notes = []
+    if unused := [name or "(no name)" for i, name in enumerate(table.header) if not columns[i] and _has_text(table, i)]:
+        notes.append(f"Columns not used: {', '.join(unused)}.")
+
+    rows = []
+    for number, cells in table.rows:
+        if (label := next(filter(None, cells), None)) is None:
+            continue
+        if " ".join(words(label)) in _SUMMARY_ROWS:
+            notes.append(f"Row {number} is a summary, and was left out.")
+        else:
+            rows.append((number, Answers((c, text) for c, text in zip(columns, cells, strict=True) if c)))
+    referrals = collect(rows, with_grades=with_grades)
+    if assumptions := sorted({assumption for _, answers in rows for assumption in answers.assumptions}):
+        notes.append(f"Where no unit was given: {'; '.join(assumptions)}.")
+    return Referrals(referrals, notes)
+
+
+def collect(rows: Iterable[tuple[int, Answers]], *, with_grades: bool = False) -> list[Referral]:
+    referrals: list[Referral] = []
+    problems: list[str] = []
+    for number, answers in rows:
+        grade = _grade(answers) if with_grades else None
+        referrals.append(Referral(number, answers.intake(), answers.first("study", str), grade))
+        problems += [f"row {number}, {problem}" for problem in answers.problems]
+    refuse_any(problems)
+    if not referrals:
+        raise SleepwardError("The table holds no patient.")
+    return referrals
+
+
+def refuse_any(problems: list[str]) -> None:
+    if problems:
+        more = f"; and {len(problems) - _PROBLEMS_SHOWN} more" if len(problems) > _PROBLEMS_SHOWN else ""
+        raise SleepwardError(f"The intake is not valid: {'; '.join(problems[:_PROBLEMS_SHOWN])}{more}.")
+
+
+def _has_text(table: Table, column: int) -> bool:
+    return any(row.cells[column] for row in table.rows)
+
+
+def _grade(answers: Answers) -> int | None:
+    ahi = answers.get("ahi", lambda text: values.within(values.number(text), 0, 250))
+    return answers.get("grade", _named_grade) if ahi is None else sum(ahi >= edge for edge in GRADE_FROM_AHI)
+
+
+def _named_grade(text: str) -> int:
+    name = " ".join(words(text))
+    if name not in GRADES:
+        raise values.BadValueError(f"must be one of {', '.join(GRADES)}; or give the AHI")
+    return GRADES.index(name)

@@ -1,0 +1,22 @@
+"""A patient's answers, in the units that the rest of the system uses."""
+
+from typing import Literal
+
+import msgspec
+
+Sex = Literal["female", "male"]
+
+
+class Intake(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`reading.answers` checks the values, as they come from users."""
+
+    patient_id: str | None = None
+    age_years: float | None = None
+    sex: Sex | None = None
+    bmi: float | None = None
+    neck_cm: float | None = None
+    snoring: bool | None = None
+    hypertension: bool | None = None
+    smoking: bool | None = None  # Now, not formerly.
+    epworth: int | None = None
+    known_af: bool | None = None

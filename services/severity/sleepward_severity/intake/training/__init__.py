@@ -1,0 +1,1 @@
+"""Fits and validates the intake model."""

@@ -1,0 +1,205 @@
+import io
+import json
+
+import msgspec
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sleepward_severity.intake.reading.documents import parse_referrals
+from sleepward_severity.intake.reading.referrals import MAX_REFERRALS
+from sleepward_severity.patient import Intake, parse_intake
+from sleepward_shared.errors import SleepwardError
+
+CLEAN = "ID,Age,Sex,BMI,Neck (cm),Snoring,Epworth\nA1,54,male,31.5,43,yes,12\nA2,38,female,22,,no,\n"
+EXPECTED = [
+    Intake("A1", 54, "male", 31.5, 43, snoring=True, epworth=12),
+    Intake("A2", 38, "female", 22, snoring=False),
+]
+
+
+def typed(**answers):
+    return parse_intake(json.dumps(answers).encode())
+
+
+def intakes(content):
+    table = parse_referrals(content if isinstance(content, bytes) else content.encode())
+    return [referral.intake for referral in table.referrals]
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace("31.5", "31,5"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("31.5", '"31,5" '),
+        "Sleep clinic, referrals\nAge\n\n" + CLEAN.replace("\nA2", "\n,,,\n\nA2") + "Average,46\n",
+        CLEAN.replace("\nA2", "\n" + CLEAN.splitlines()[0] + "\nA2"),
+        " id , AGE (years) ,Gender (M/F),BMI kg/m²,Collar in cm,Snores? Y/N,ESS (0-24)\n"
+        "A1,54 y,M,31.5,43.0,Ja,12/24\nA2,38,F,22,n/a,NON,-\n",
+        (CLEAN.replace("ID,", "Ward,ID,").replace("\nA", "\nSüd,A")).encode("cp1252"),
+        workbook(
+            notes=[["Age", "in whole years"]],
+            referrals=[
+                ["Referrals"],
+                CLEAN.splitlines()[0].split(","),
+                ["A1", 54, "male", 31.5, 43, True, 12],
+                ["A2", 38, "female", 22, None, False],
+            ],
+        ),
+        msgspec.json.encode(EXPECTED),
+    ],
+    ids=lambda _: "",
+)
+def test_a_table_reads_the_same_however_it_was_saved(content):
+    assert intakes(content) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        {"height_cm": 178, "weight_kg": 95},
+        {"height": "1,78", "weight": "95"},
+        {"height": "1m78", "weight": "95,0 kg"},
+        {"height_in": 70.08, "weight_lb": 209.4},
+        {"height": "5'10\"", "weight": "209 lbs"},
+        {"height": "5 ft 10", "weight": "14 st 13 lb"},
+        {"height": "5’10''", "weight": "14st 13"},
+        {"height_ft": 5, "height_in": 10, "weight (pounds)": 209},
+        {"height_cm": 178, "height_in": 70, "weight_kg": 95},
+        {"height": 70, "weight": 209, "bmi": 30},
+    ],
+)
+def test_height_and_weight_stand_in_for_bmi(answers):
+    assert typed(**answers).bmi == 30.0
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ({"neck": "17 in"}, Intake(neck_cm=43.18)),
+        ({"neck": '16½"'}, Intake(neck_cm=41.91)),
+        ({"neck": 17, "age": 50}, Intake(age_years=50, neck_cm=43.18)),
+        ({"neck": 23, "age": 2}, Intake(age_years=2, neck_cm=23)),
+        ({"age": "18 months"}, Intake(age_years=1.5)),
+        ({"age_months": 30}, Intake(age_years=2.5)),
+        ({"age": "3y 6mo"}, Intake(age_years=3.5)),
+        ({"male": 0, "smoking": "ex-smoker"}, Intake(sex="female", smoking=False)),
+        ({"sex": "Männlich", "htn": "✓", "known_af": "Sí"}, Intake(sex="male", hypertension=True, known_af=True)),
+        ({"sex": "other", "snoring": "don't know", "epworth": 0}, Intake(epworth=0)),
+        ({"patient_id": "007", "name": "Someone"}, Intake("007")),
+        ({"patient_id": 12345678901234567890}, Intake("12345678901234567890")),
+        ({}, Intake()),
+    ],
+)
+def test_answers_as_people_type_them(answers, expected):
+    assert typed(**answers) == expected
+
+
+@pytest.mark.parametrize(
+    ("answers", "cause"),
+    [
+        ({"age_years": 300}, "age_years: 300 years is not between 0 and 120"),
+        ({"age_years": -4}, "age_years: -4 years is not between"),
+        ({"age_years": float("inf")}, "age_years: must be a number"),
+        ({"age_years": True}, "age_years: must be a number"),
+        ({"age": "50-60"}, "age: has parts that do not fit"),
+        ({"age_yeras": 7}, "unknown field 'age_yeras'"),
+        ({"dob": "2019-03-01"}, "dob: give the age"),
+        ({"sex": 1}, "sex: must be female or male"),
+        ({"sex": "male", "male": "no"}, "male: contradicts"),
+        ({"snoring": 2}, "snoring: must be yes or no"),
+        ({"snoring": -1}, "snoring: must be yes or no"),
+        ({"snoring": ["yes"]}, "snoring: must be a single value"),
+        ({"epworth": 25}, "epworth: 25 is not between 0 and 24"),
+        ({"epworth": 7.5}, "epworth: 7.5 is not a whole number"),
+        ({"age": 50, "neck_cm": 17}, "neck_cm: 17 cm is not between 25 and 80"),
+        ({"height": 5.10, "weight_kg": 80}, "height: needs its unit"),
+        ({"height_in": 70, "weight": 180}, "weight: needs its unit"),
+        ({"height": "5'14\"", "weight_kg": 80}, "height: has parts that do not fit"),
+        ({"height_cm": 110, "weight_kg": 300}, "impossible BMI"),
+        ({"height_cm": 178, "weight_kg": 95, "bmi": 22}, "bmi: 22 does not match the 30"),
+    ],
+)
+def test_an_impossible_answer_is_refused_with_its_field(answers, cause):
+    with pytest.raises(SleepwardError, match=cause):
+        typed(**answers)
+
+
+def test_a_table_is_refused_with_every_row_and_field_and_no_name():
+    with pytest.raises(SleepwardError) as refusal:
+        intakes("Title\nName,Age,Snoring\nAnn Lee,540,yes\n\nBo Ray,40,Bo Ray\n")
+    assert "row 3, Age: 540 years is not between 0 and 120 years; row 5, Snoring: must be yes or no" in str(
+        refusal.value
+    )
+    assert "Ann" not in str(refusal.value) and "Ray" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "No header row"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (b"ID,Age\n", "no rows"),
+        (b"ID,Ward\nA,3\n", "no intake column"),
+        (b"ID,BMI,Age\nA,31,5,54\n", "Row 2 has more cells"),
+        (b'ID,Age\n"A,54\nB,60\n', "Row 2 is not valid CSV"),
+        ("ID,Age\nMüller,54\n".encode("cp1252"), "row 2, ID: has a letter that is not UTF-8"),
+        (b"Age\n" + b"50\n" * (MAX_REFERRALS + 1), "more than 5,000 rows"),
+        (b"PK\x03\x04 cut off", "workbook cannot be read"),
+        (b"\xd0\xcf\x11\xe0 cut off", "workbook cannot be read"),
+        (workbook(may=[["ID", "Age"], ["A", 50]], june=[["ID", "Age"], ["B", 60]]), "2 sheets"),
+        (workbook(one=[["ID", "Age", *[None] * 800, "stray"], ["A", 50]]), "the limit is ZZ9999"),
+        (b'[{"age": 50}, {"age": 500}]', "row 2, age"),
+        (b'{"age": 7, "age": 50}', "do not fit together"),
+        (b"[1]", "array of objects"),
+        (b"[" * 100_000, "not valid JSON"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_table_that_cannot_be_read_says_why(content, cause):
+    with pytest.raises(SleepwardError, match=cause):
+        intakes(content)
+
+
+def test_what_was_ignored_or_assumed_is_said():
+    assert parse_referrals(b"Ward,Height,Weight,Snoring (1=no)\nB,178,95,1\n").notes == [
+        "Columns not used: Ward, Snoring (1=no).",
+        "Where no unit was given: Height was read in cm; Weight was read in kg.",
+    ]
+
+
+def test_one_night_takes_a_table_of_one_row():
+    assert parse_intake("".join(CLEAN.splitlines(keepends=True)[:2]).encode()) == EXPECTED[0]
+    with pytest.raises(SleepwardError, match="2 patients"):
+        parse_intake(CLEAN.encode())
+
+
+@given(
+    age=st.floats(0, 120), bmi=st.floats(8, 120), neck=st.floats(25, 80), patient_id=st.text("aZ0 -=é\t", max_size=9)
+)
+def test_an_intake_that_was_read_reads_again_as_itself(age, bmi, neck, patient_id):
+    intake = typed(patient_id=patient_id, age_years=round(age, 9), bmi=bmi, neck_cm=neck)
+    assert parse_intake(msgspec.json.encode(intake)) == intake
+
+
+def test_the_real_workbook_gives_the_same_patients_as_its_csv(real_data):
+    from_workbook, from_csv = (
+        parse_referrals((real_data / "intake" / name).read_bytes(), with_grades=True).referrals
+        for name in ("ucddb-SubjectDetails.xls", "ucddb.csv")
+    )
+    assert from_csv[0].intake == Intake("UCDDB002", 54, "male", 33.9, epworth=16)
+    assert [(each.intake, each.grade) for each in from_workbook] == [(each.intake, each.grade) for each in from_csv]
