@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sleepward.commands import analyze, ecg, inspect, replay, simulate, stack
+from sleepward.commands import analyze, ecg, inspect, intake, oximetry, replay, simulate, stack
 from sleepward_shared.errors import SleepwardError
 
 app = typer.Typer(
@@ -26,6 +26,11 @@ app.command()(stack.serve)
 app.command()(ecg.classify_ecg)
 train.command("ecg")(ecg.train_ecg)
 evaluate.command("ecg")(ecg.evaluate_ecg)
+app.command()(intake.triage)
+train.command("intake")(intake.train_intake)
+evaluate.command("intake")(intake.evaluate_intake)
+train.command("oximetry")(oximetry.train_oximetry)
+evaluate.command("oximetry")(oximetry.evaluate_oximetry)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 

@@ -53,7 +53,8 @@ class SecondsExtractor:
         edges = np.array([channel.index_at(second) for second in (*seconds, seconds.stop)])
         edges = np.minimum(edges - channel.index_at(epoch.start_s), len(samples))
         if channel.rate_hz <= 1:
-            return np.insert(samples, 0, self.state.latest.get(channel.role, 0)).take(edges[1:])
+            held: Readings = np.insert(samples, 0, self.state.latest.get(channel.role, 0))[edges[1:]]
+            return held
         return _median_of_each(samples, edges)
 
 

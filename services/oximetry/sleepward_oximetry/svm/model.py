@@ -31,7 +31,8 @@ def kernel(left: Floats, right: Floats, gamma: float) -> Floats:
 
 def ahi_from_root(root: Floats) -> Floats:
     """The SVR works on the square root of AHI, where its errors are much alike for mild and severe nights."""
-    return np.square(root.clip(min=0))
+    ahi: Floats = np.square(np.maximum(root, 0))
+    return ahi
 
 
 class Machine(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,7 +43,8 @@ class Machine(msgspec.Struct, frozen=True, kw_only=True):
 
     def decide(self, points: Floats) -> Floats:
         vectors = np.array(self.support_vectors).reshape(-1, points.shape[1])
-        return kernel(points, vectors, self.gamma) @ np.array(self.weights) + self.intercept
+        decisions: Floats = kernel(points, vectors, self.gamma) @ np.array(self.weights) + self.intercept
+        return decisions
 
     def decide_ahi(self, points: Floats) -> Floats:
         return ahi_from_root(self.decide(points))

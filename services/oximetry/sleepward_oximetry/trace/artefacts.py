@@ -14,7 +14,9 @@ _CLIFF_LONGEST_S = 600
 _CLIFF_ACROSS_GAP_S = 60
 _DOUBTFUL_BELOW = 50
 _SMOOTH_POINTS = 12
-_ERRATIC_REVERSALS_PER_MIN = 12
+# Jumps of so many points, reversed so many times within so many seconds either side. The second is for slow sampling.
+_ERRATIC = ((2, 10, 30), (6, 10, 150))
+_QUICK_TURN_S = 4
 _FRAGMENT_S = 3
 _FROZEN_S = 2 * 3600
 _PULSE_SPIKE_BPM = 30
@@ -63,10 +65,14 @@ def _erratic(spo2: Series) -> Flags:
     """Minutes that turn up and down faster than breathing can drive."""
     seconds = np.flatnonzero(np.isfinite(spo2))
     jumps = np.diff(spo2[seconds])
-    large = np.flatnonzero(np.abs(jumps) >= 2)
-    reversals = np.zeros(len(spo2), np.bool_)
-    reversals[seconds[large[1:][np.diff(np.sign(jumps[large])) != 0]]] = True
-    return count_around(count_around(reversals, 30) >= _ERRATIC_REVERSALS_PER_MIN, 15) > 0
+    flags = np.zeros(len(spo2), np.bool_)
+    for points, count, reach_s in _ERRATIC:
+        large = np.flatnonzero(np.abs(jumps) >= points)
+        turns = (np.diff(np.sign(jumps[large])) != 0) & (np.diff(seconds[large]) <= _QUICK_TURN_S)
+        reversals = np.zeros(len(spo2), np.bool_)
+        reversals[seconds[large[1:][turns]]] = True
+        flags |= count_around(count_around(reversals, reach_s) >= count, reach_s // 2) > 0
+    return flags
 
 
 def _under_cliffs(spo2: Series) -> Flags:

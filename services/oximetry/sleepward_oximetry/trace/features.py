@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sleepward_oximetry.trace import complexity
-from sleepward_oximetry.trace.dips import dip_depths
+from sleepward_oximetry.trace.dips import dips_per_hour
 from sleepward_oximetry.trace.indices import starting_within
 from sleepward_oximetry.trace.series import SECONDS_PER_HOUR, Flags, Series, only, valid_seconds
 from sleepward_shared.summaries.oximetry import Desaturation
@@ -36,8 +36,9 @@ class UntreatedTrace:
         self.step_s = step_s
 
     @cached_property
-    def dips(self) -> Series:
-        return dip_depths(self.spo2, DIP_POINTS)
+    def dips_per_h(self) -> tuple[float, float]:
+        """Their count, and their summed depth."""
+        return dips_per_hour(self.spo2, DIP_POINTS)
 
     @property
     def stepped_spo2(self) -> Series:
@@ -73,10 +74,8 @@ def _central_tendency(radius: int) -> Feature:
 
 
 DIP_FEATURES = {
-    "dips4_per_h": Feature("Dips of 4 points (/h)", lambda t: t.per_hour(len(t.dips))),
-    "dip_depth_points": Feature(
-        "Depth of dips (points)", lambda t: steadied_dip_depth(t.per_hour(len(t.dips)), t.per_hour(t.dips.sum()))
-    ),
+    "dips4_per_h": Feature("Dips of 4 points (/h)", lambda t: t.dips_per_h[0]),
+    "dip_depth_points": Feature("Depth of dips (points)", lambda t: steadied_dip_depth(*t.dips_per_h)),
 }
 PULSE_FEATURE = "pulse_entropy_bits"
 PAEDIATRIC_FEATURES = {

@@ -8,7 +8,7 @@ import pandas as pd
 from sleepward_oximetry.svm.model import POSITIVE_FROM_AHI, Scope
 from sleepward_oximetry.trace.artefacts import clean_spo2
 from sleepward_oximetry.trace.desaturations import find_desaturations
-from sleepward_oximetry.trace.dips import dip_depths
+from sleepward_oximetry.trace.dips import COMMON_STEP_S, dip_depths, dips_per_hour
 from sleepward_oximetry.trace.features import DIP_FEATURES, DIP_POINTS, steadied_dip_depth
 from sleepward_oximetry.trace.series import SECONDS_PER_HOUR, valid_seconds
 from sleepward_oximetry.training.cohort import Cohort
@@ -27,14 +27,14 @@ class ReferenceData:
         table = pd.read_csv(folder / "psg_nights.csv")
         subjects = pd.read_csv(folder / "hugcdn" / "subjects.csv")
         measured = np.array([_measure(folder / "hugcdn" / f"{name}.csv.gz") for name in subjects.record])
-        at_3, at_4, odi3_per_h = measured[:, :2], measured[:, 2:4], measured[:, 4]
+        at_3, at_4, odi3_per_h, served = measured[:, :2], measured[:, 2:4], measured[:, 4], measured[:, 5:]
         listed = table[["rule_per_hour", "rule_summed_dips_per_hour"]].to_numpy()
 
         self.sites = np.array([*table.hospital, *[HUGCDN] * len(subjects)])
         self.cohort = Cohort(
-            scope=Scope(population="adult", coarsest_step_s=4, staged=False),
+            scope=Scope(population="adult", coarsest_step_s=COMMON_STEP_S, staged=False),
             feature_names=tuple(DIP_FEATURES),
-            features=_features(listed, at_4),
+            features=_features(listed, served),
             ahi=np.append(table.ahi, np.full(len(subjects), np.nan)),
             positive=np.append(table.ahi >= POSITIVE_FROM_AHI, subjects.group != "C"),
             odi3_per_h=np.append(table.rule_per_hour, odi3_per_h),
@@ -43,7 +43,7 @@ class ReferenceData:
         shortfall = DIP_POINTS - table.hospital.map(_EFFECTIVE_DIP_POINTS).to_numpy()[:, None]
         lost = shortfall * (1 - _share_left_at_4(listed, at_3, at_4))
         # What the analyser would probably have measured on the table's nights. For testing only.
-        self.features_at_4_points = _features(listed * (1 - lost), at_4)
+        self.features_as_served = _features(listed * (1 - lost), served)
 
 
 def _features(*dips: Floats) -> Floats:
@@ -51,11 +51,11 @@ def _features(*dips: Floats) -> Floats:
 
 
 def _measure(path: Path) -> list[float]:
-    """Per hour: the count and the summed depth of dips at 3 points, the same at 4, and ODI3."""
+    """Per hour: the count and the summed depth of dips at 3 points, the same at 4, ODI3, and the dips as served."""
     spo2 = clean_spo2(pd.read_csv(path).spo2.to_numpy(np.float64))
     at_3, at_4 = dip_depths(spo2, 3), dip_depths(spo2, DIP_POINTS)
     totals = (len(at_3), at_3.sum(), len(at_4), at_4.sum(), len(find_desaturations(spo2)))
-    return [total * SECONDS_PER_HOUR / valid_seconds(spo2) for total in totals]
+    return [*(total * SECONDS_PER_HOUR / valid_seconds(spo2) for total in totals), *dips_per_hour(spo2, DIP_POINTS)]
 
 
 def _share_left_at_4(at_3: Floats, known_at_3: Floats, known_at_4: Floats) -> Floats:

@@ -39,16 +39,16 @@ The lowest band from 5 is mild apnoea, 5 to under 15.
 
 {by_person}
 
-"Table at 4 points" is the more cautious guide to a new oximeter. It tests the same models on the Athens and Dublin dips
-as the analyser would probably have counted them, by a conversion fitted on HuGCDN's signals.
+"Table as served" is the more cautious guide to a new oximeter. It tests the same models on the dips that the analyser
+would probably have counted: Athens's and Dublin's are converted to 4 points, by a fit to HuGCDN's signals.
 
 With each site left out of training in turn:
 
 {by_site}
 
-The way to handle the step size and the criterion for tuning the SVC were each chosen among a few designs after seeing
-cross-validated figures on these same nights, so the figures may be slightly optimistic. No mild night has been tested
-from signal to prediction but one, which is also a row of the table."""
+The handling of step size and sampling rate and the criterion for tuning the SVC were each chosen among a few designs
+after seeing figures on these same nights, so the figures may be slightly optimistic. HuGCDN has nobody with an AHI from
+5 to 25: no mild night has been tested from signal to prediction."""
 
 
 def cross_validated_figures(data: ReferenceData) -> tuple[dict[str, Figures], Estimates]:
@@ -58,7 +58,7 @@ def cross_validated_figures(data: ReferenceData) -> tuple[dict[str, Figures], Es
     columns = {
         "Table": _of(data, estimates, ~hugcdn),
         "Table, baseline": _of(data, baseline(cohort), ~hugcdn),
-        "Table at 4 points": _of(data, validation.estimate(data.features_at_4_points), ~hugcdn),
+        "Table as served": _of(data, validation.estimate(data.features_as_served), ~hugcdn),
         HUGCDN: _of(data, estimates, hugcdn),
         f"{HUGCDN}, baseline": _of(data, baseline(cohort), hugcdn),
     }

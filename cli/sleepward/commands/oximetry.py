@@ -1,0 +1,89 @@
+"""sleepward train oximetry, and sleepward evaluate oximetry"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sleepward.commands import modelling
+from sleepward.commands.modelling import AsJson, ModelChoice, ModelFolder, ModelName, PlotFolder
+from sleepward.console import messages, progress_bars
+from sleepward_shared.errors import SleepwardError
+
+if TYPE_CHECKING:
+    from sleepward_oximetry.svm.model import Scope
+    from sleepward_oximetry.training.cohort import Cohort
+
+NightList = Annotated[
+    Path, typer.Argument(metavar="LIST", help="A table with the columns file and ahi; also person, age and step.")
+]
+
+
+def train_oximetry(
+    nights: NightList,
+    out: ModelFolder,
+    name: ModelName = None,
+    with_pulse: Annotated[
+        bool, typer.Option("--with-pulse", help="Use the pulse too. A night without one then gets no prediction.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Fit the SVR and the SVC to a lab's adults or children."""
+    from sleepward_oximetry.training.lab import full_feature_set, train
+    from sleepward_oximetry.training.validation import LABELS
+    from sleepward_shared.modelling.files import require_no_model
+
+    require_no_model(out)
+    name = name or out.resolve().name
+    cohort = _measure(nights, full_feature_set(with_pulse=with_pulse), None)
+    command = modelling.training_command("oximetry", nights, out, name, *["--with-pulse"] * with_pulse)
+    with progress_bars() as progress:
+        progress.add_task("Cross-validating", total=None)
+        results = train(cohort, name, out, command)
+    modelling.print_figures(results, LABELS, as_json=as_json)
+    modelling.print_how_to_install(out, "PAEDIATRIC_OXIMETRY" if cohort.scope.population == "child" else "OXIMETRY")
+
+
+def evaluate_oximetry(
+    nights: NightList,
+    model_path: ModelChoice = None,
+    children: Annotated[bool, typer.Option("--children", help="Test the lab's paediatric model.")] = False,
+    plots: PlotFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test an oximetry model on nights that it was not trained on, beside ODI3."""
+    from sleepward_oximetry.svm.model import SHIPPED_MODEL, load_model
+    from sleepward_oximetry.training.lab import beside_baseline
+    from sleepward_oximetry.training.validation import LABELS, write_plots
+    from sleepward_shared.modelling.files import identify
+    from sleepward_shared.settings import load_settings
+
+    installed = load_settings().models
+    path = model_path or (installed.paediatric_oximetry if children else installed.oximetry or SHIPPED_MODEL)
+    if path is None:
+        raise SleepwardError("No model for children is installed. Name one with --model.")
+    model = load_model(path)
+    messages.print(f"Model: {identify(model.name, model)}")
+    cohort = _measure(nights, model.features, model.scope)
+    estimates = model.estimate(cohort.features)
+    if plots:
+        write_plots(plots, cohort, estimates)
+    modelling.print_figures(beside_baseline(cohort, estimates), LABELS, as_json=as_json)
+
+
+def _measure(path: Path, features: Sequence[str], scope: "Scope | None") -> "Cohort":
+    from sleepward.embedded import extract_night
+    from sleepward_oximetry.analyser import build_analyser
+    from sleepward_oximetry.training.lab import measure_cohort
+    from sleepward_oximetry.training.night_list import read_night_list
+    from sleepward_shared.analyser import ModelPaths
+
+    analyser = build_analyser(ModelPaths())
+    with progress_bars() as progress:
+        nights = progress.track(read_night_list(path), description="Reading nights")
+        cohort, notes = measure_cohort(
+            nights, lambda night: extract_night(night.files, analyser, night.step_s), features, scope
+        )
+    modelling.print_notes(notes)
+    return cohort

@@ -1,0 +1,73 @@
+"""Triage and the intake forms, on the running services."""
+
+import re
+
+from tests.intake.test_commands import REFERRALS
+from tests.intake.test_reading import workbook
+
+MARKUP = '"><script>alert(1)</script>'
+
+
+def test_triage_takes_a_body_an_upload_or_json(stack):
+    table = REFERRALS.replace("=1+1", "heavy")
+    from_body = stack.http.post("/api/triage", content=table).raise_for_status().json()
+    book = workbook(referrals=[line.split(";") for line in table.splitlines()])
+    from_upload = stack.http.post("/api/triage", files={"table": ("list.xlsx", book)}).json()
+    from_json = stack.http.post("/api/triage", json=[{"id": "a", "bmi": 20}, {"id": "b", "bmi": 40}]).json()
+
+    assert [each["patient_id"] for each in from_body["patients"]][:3] == ["heavy", "[b]middle", "lean"]
+    assert from_upload == from_body
+    assert [each["patient_id"] for each in from_json["patients"]] == ["b", "a"]
+    assert "\n1,'=1+1,5," in stack.http.post("/api/triage?format=csv", content=REFERRALS).text
+
+
+def test_triage_refuses_with_the_row_and_field(stack):
+    wrong = REFERRALS.replace(";66;", ";660;")
+    for path in ("/api/triage", "/triage"):
+        response = stack.http.post(path, files={"table": ("list.csv", wrong)})
+        assert (response.status_code, "row 5, Age" in response.text) == (422, True)
+    assert stack.http.post("/api/triage", content=b" " * (9 << 20)).status_code == 413
+    broken = stack.http.post("/api/triage", content=b"x", headers={"Content-Type": "multipart/form-data"})
+    assert broken.status_code == 422
+
+
+def test_the_triage_page_shows_typed_text_as_text(stack):
+    listed = stack.http.post("/triage", files={"table": ("list.csv", REFERRALS.replace("lean", "<i>lean"))})
+    single = stack.http.post("/triage/patient", data={"patient_id": MARKUP, "age": "60", "neck": "17 in"})
+    assert "<td>&lt;i&gt;lean</td>" in listed.raise_for_status().text
+    assert "NoSAS" in single.raise_for_status().text and MARKUP not in single.text
+
+
+def test_the_form_stores_an_intake_and_shows_it_again(stack, study):
+    url = f"/studies/{study}/intake"
+    typed = {
+        "age": "54",
+        "sex": "male",
+        "height": "5'10\"",
+        "weight": "209 lb",
+        "neck": "17",
+        "snoring": "yes",
+        "bmi": "",
+    }
+    assert stack.http.post(url, data=typed).headers["location"] == f"/studies/{study}"
+    stored = stack.http.get(f"/api{url}").json()
+    assert (stored["bmi"], stored["neck_cm"], stored["snoring"], stored["smoking"]) == (30.0, 43.18, True, None)
+    assert stack.report(study)["intake"]["nosas"]["score"] == 13
+
+    refused = stack.http.post(url, data={**typed, "epworth": "30"})
+    assert (refused.status_code, 'value="209 lb"' in refused.text) == (422, True)
+    page = stack.http.get(url).text
+    shown = dict(re.findall(r'<input name="(\w+)" value="(.*?)"', page))
+    assert re.findall(r"<option selected>(\w+)", page) == ["male", "yes"]
+    stack.http.post(url, data={**shown, "sex": "male", "snoring": "yes"})
+    assert stack.http.get(f"/api{url}").json() == stored
+
+
+def test_a_clinics_table_reaches_every_study_or_none(stack, study):
+    table = f"Study,Age,BMI\n{study}-a,50,31\n{study}-b,61,28\n"
+    for wrong in (table.replace(",28", ",280"), table.replace("-b", "-a"), table.replace("-b", "/b")):
+        assert "row 3" in stack.http.post("/api/intakes", content=wrong).json()["detail"]
+    assert stack.http.get(f"/api/studies/{study}-a/intake").status_code == 404
+
+    assert stack.http.post("/api/intakes", content=table).json()["studies"] == [f"{study}-a", f"{study}-b"]
+    assert stack.http.get(f"/api/studies/{study}-b/intake").json()["age_years"] == 61
