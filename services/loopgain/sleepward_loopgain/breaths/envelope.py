@@ -13,8 +13,8 @@ from sleepward_shared.signals import Role
 LONGEST_APNOEA_S = 300
 _EXCURSION_S = 5
 _APNOEA_SHARE = 0.1
-# The root of a pressure magnifies its noise, and a belt always carries the heartbeat.
-_NOISY_APNOEA_SHARE = 0.2
+_BELT_APNOEA_SHARE = 0.2  # A belt always carries the heartbeat.
+_PRESSURE_APNOEA_SHARES = (0.15, 0.28)  # The root of a pressure magnifies its noise, so the limit rises with that.
 _NOISE_ROUGHNESS = 0.2  # Of the excursion. White noise gives 0.35, and breathing at 60 a minute 0.1.
 _FEWEST_BREATHING_S = 40
 _SMALLEST_BASELINE = 0.25  # Of the night's usual excursion.
@@ -63,7 +63,11 @@ def find_envelope(role: Role, channels: Channels, features: BreathingFeatures) -
     # The night's usual breath, even if the sensor lay on the pillow for most of it.
     sizes = excursion[breathlike]
     usual = float(np.median(sizes[sizes >= 0.15 * np.quantile(sizes, 0.9)]))
-    apnoea_share = _NOISY_APNOEA_SHARE if squared or role in BELT_ROLES else _APNOEA_SHARE
+    apnoea_share = _BELT_APNOEA_SHARE if role in BELT_ROLES else _APNOEA_SHARE
+    if squared:
+        # White noise spans five times its roughness in the quietest moments.
+        noise_span = 5 * np.quantile(running_mean(roughness, _EXCURSION_S)[recorded], 0.01)
+        apnoea_share = float(np.clip(1.25 * np.sqrt(2 * noise_span) / usual, *_PRESSURE_APNOEA_SHARES))
     breathing = breathlike & (excursion > apnoea_share * usual)
     lost = ~recorded | (running_mean(breathing, BASELINE_S) < 0.1)
     if role not in BELT_ROLES:

@@ -55,11 +55,12 @@ def read_montage(channels: Channels, features: BreathingFeatures) -> Montage | N
     roles = wave_roles(channels) if len(features.highest) else []
 
     def envelopes(wanted: tuple[Role, ...]) -> list[Envelope]:
-        return [found for role in wanted if role in roles and (found := find_envelope(role, channels, features))]
+        smooth = [found for role in wanted if role in roles and (found := find_envelope(role, channels, features))]
+        rhythmic = [envelope.without(rhythmless_seconds(envelope, features)) for envelope in smooth]
+        return [envelope for envelope in rhythmic if envelope.valid.any()]
 
     def sensors(found: list[Envelope]) -> list[Sensor]:
-        rhythmic = [envelope.without(rhythmless_seconds(envelope, features)) for envelope in found]
-        return [Sensor(envelope, breaths) for envelope in rhythmic if (breaths := find_breaths(envelope, features))]
+        return [Sensor(envelope, breaths) for envelope in found if (breaths := find_breaths(envelope, features))]
 
     flows = envelopes(FLOW_ROLES)
     flow_sensors = sensors([_without_contradicted_silences(envelope, flows) for envelope in flows])

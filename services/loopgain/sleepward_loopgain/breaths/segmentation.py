@@ -8,6 +8,7 @@ from sleepward_loopgain.arrays import (
     Flags,
     Floats,
     Indices,
+    cover,
     lagged,
     range_means,
     range_sums,
@@ -27,6 +28,7 @@ _CYCLES_TO_JUDGE = 40
 _BURST_CONTRAST = 3.5
 _RHYTHM_STEP_S = 30
 _PAUSE_BREATHS = 0.6  # Stillness for this part of a breath, beyond the usual rest, is a pause.
+_REACH_S = 3  # How far a breath shows in the envelope.
 _ARTEFACT_SIZE = 5
 
 
@@ -153,15 +155,21 @@ def _inspiration_sign(alternating: _Lobes) -> int:
 def _assemble(lobes: _Lobes, inward: int, typical_s: float, envelope: Envelope) -> Breaths:
     inspiring = inward * lobes.volume > 0
     firsts = np.flatnonzero(inspiring | (lobes.start_s - lagged(lobes.end_s, 1, -np.inf) > typical_s))
-    start_s, flow_end_s = lobes.start_s[firsts], np.maximum.reduceat(lobes.end_s, firsts)
+    # A lobe that outlasts a whole breath has trailed off into rest beside a misplaced zero.
+    flowing_until_s = np.minimum(lobes.end_s, lobes.start_s + typical_s)
+    start_s, flow_end_s = lobes.start_s[firsts], np.maximum.reduceat(flowing_until_s, firsts)
     next_s = np.append(start_s[1:], flow_end_s[-1])
     inspired, expired = (np.add.reduceat(np.abs(lobes.volume) * way, firsts) for way in (inspiring, ~inspiring))
-    swing = sum(np.maximum.reduceat(lobes.peak * way, firsts) for way in (inspiring, ~inspiring))
+    peak_in, peak_out = (np.maximum.reduceat(lobes.peak * way, firsts) for way in (inspiring, ~inspiring))
 
     local_s = running_median(next_s - start_s, 61, 20).clip(typical_s / 2, 2 * typical_s)
-    rest_end_s = flow_end_s + np.median(next_s - flow_end_s)
-    pause_s = np.where(next_s - rest_end_s >= _PAUSE_BREATHS * local_s, next_s - rest_end_s, 0)
+    rest_s = next_s - flow_end_s
+    pause_s = np.where(rest_s - np.median(rest_s) >= _PAUSE_BREATHS * local_s, rest_s, 0).clip(0)
     duration_s = next_s - start_s - pause_s
+    # A pause can cut a breath in half, which makes it no shallower. A faint lone lobe is a flicker instead.
+    fair = peak_in + peak_out > envelope.baseline[start_s.astype(np.intp)] / 4
+    halved = fair & ((pause_s > 0) | (lagged(pause_s, 1) > 0)) & (peak_in * peak_out == 0)
+    swing = (peak_in + peak_out) * (1 + halved)
     balance = (np.minimum(inspired, expired) / np.maximum(inspired, expired) / 0.5).clip(0, 1)
     rhythm = (2 - np.abs(np.log2(duration_s / local_s))).clip(0, 1)
 
@@ -175,7 +183,7 @@ def _assemble(lobes: _Lobes, inward: int, typical_s: float, envelope: Envelope) 
         start_s=starts_s,
         duration_s=np.where(taken, duration_s[owner], skipped_s),
         volume=taken * (inspired + expired)[owner] / 2,
-        amplitude=taken * np.asarray(swing)[owner],
+        amplitude=taken * swing[owner],
         paused=~taken,
         quality=np.where(taken, (balance * rhythm)[owner] * clarity, 1),
     )
@@ -186,11 +194,10 @@ def _against_baseline(breaths: Breaths, envelope: Envelope) -> Breaths:
     baseline = np.fmax(baseline_by_second(breaths.by_second(breaths.amplitude, seconds)), envelope.baseline / 2)
     amplitude = breaths.amplitude / baseline[breaths.second.clip(0, seconds - 1)]
     # Shallow breaths that stay on one side of a misplaced zero give no lobes, yet they are no apnoea.
-    one_sided = (breaths.duration_s > 2.5 * breaths.typical_s) | breaths.paused
     first_s, last_s = (time_s.astype(np.intp) for time_s in (breaths.start_s, breaths.end_s))
     movement = np.nan_to_num(range_means(envelope.relative, first_s, last_s + 1))
-    inner = (lagged(one_sided * 1.0, 1) > 0) & (lagged(one_sided * 1.0, -1) > 0)
-    amplitude = np.where(breaths.paused & inner & (movement > 2 * envelope.apnoea_share), movement, amplitude)
-    amplitude = np.where(one_sided & ~breaths.paused, np.minimum(amplitude, movement), amplitude)
+    taken = cover(first_s[~breaths.paused], last_s[~breaths.paused] + 1, seconds)
+    far_from_breaths = range_sums(taken, first_s - _REACH_S, last_s + _REACH_S + 1) == 0
+    amplitude = np.where(far_from_breaths & (movement > 2 * envelope.apnoea_share), movement, amplitude)
     quality = breaths.quality * (amplitude < _ARTEFACT_SIZE)
     return Breaths(breaths.start_s, breaths.duration_s, breaths.volume, amplitude, breaths.paused, quality)

@@ -17,7 +17,7 @@ class Effort:
     """The stronger belt's movement, as paradox can still the other."""
 
     def __init__(self, belts: list[Envelope], breath_s: float, seconds: int) -> None:
-        self._width_s = max(2, round(0.9 * breath_s))
+        self._width_s = max(2, round(0.7 * breath_s))
         unknown = np.full(seconds, np.nan)
         self._movement: Floats = np.fmax.reduce([unknown, *(belt.relative_within(self._width_s) for belt in belts)])
 
@@ -30,7 +30,7 @@ class Effort:
             return EventKind.CENTRAL_APNOEA
         # Effort that only starts weakly is not absent.
         absent = ~present & (movement < movement.max() / 3)
-        mixed = absent[0] or (is_child and absent[-1])
+        mixed = absent[:2].any() or (is_child and absent[-2:].any())
         return EventKind.MIXED_APNOEA if mixed else EventKind.OBSTRUCTIVE_APNOEA
 
     def outlasts_flow(self, start_s: float, end_s: float, flow_share: float) -> bool | None:
@@ -42,6 +42,6 @@ class Effort:
 
     def _inside(self, start_s: float, end_s: float) -> Floats:
         # Second k of a wave runs from k - 0.5 to k + 0.5.
-        first = math.ceil(start_s + min(_EDGE_S, (end_s - start_s) / 6))
+        first = math.ceil(start_s + min(_EDGE_S, (end_s - start_s) / 12))
         last = math.floor(end_s - _EDGE_S + 0.5) - self._width_s
         return self._movement[first : max(first, last) + 1]

@@ -15,10 +15,13 @@ _CYCLE_LIMITS_S = (15, 130)
 _CYCLE_CHANGE = 1.4
 _LONGEST_BREATHING_SHARE = 0.85  # Of a cycle.
 _CHILD_BREATHING_S = 20
+_FAIR_SHARE = 0.45  # Of the baseline.
 _TAPERED_SHARE = 0.8  # Of the largest breath between two events, for the first and the last one.
 
 
 def adult_runs(events: Sequence[FlowEvent], amplitude_by_second: Floats) -> list[PeriodicRun]:
+    events = _until_breathing_resumes(events, amplitude_by_second)
+
     def continues(run: list[FlowEvent], event: FlowEvent) -> bool:
         cycle_s = event.end_s - run[-1].end_s
         usual_s = float(np.median(_cycles_s(run[-6:]))) if len(run) > 1 else cycle_s
@@ -47,6 +50,17 @@ def with_doubt_about_lone_hypopnoeas(events: Sequence[FlowEvent], runs: Sequence
         return not any(run.start_s <= event.start_s <= run.start_s + run.duration_s for run in waxing)
 
     return [msgspec.structs.replace(event, obstructive=None) if is_doubtful(event) else event for event in events]
+
+
+def _until_breathing_resumes(events: Sequence[FlowEvent], amplitude_by_second: Floats) -> list[FlowEvent]:
+    """Where an apnoea ends among faint breaths is a matter of noise, so cycles are timed by the first fair breath."""
+    fair_s = np.append(np.flatnonzero(~(amplitude_by_second <= _FAIR_SHARE)), len(amplitude_by_second))
+    lengthened: list[FlowEvent] = []
+    for event in events:
+        if not lengthened or event.start_s >= lengthened[-1].end_s - 1:
+            end_s = max(event.end_s, float(fair_s.take(np.searchsorted(fair_s, event.end_s - 1), mode="clip")))
+            lengthened.append(msgspec.structs.replace(event, duration_s=end_s - event.start_s))
+    return lengthened
 
 
 def _group(

@@ -9,6 +9,8 @@ from sleepward_loopgain.events.effort import Effort
 from sleepward_shared.summaries.breathing import EventKind, FlowEvent
 
 REDUCED_SHARE = 0.7
+_FLICKER_SHARE = 0.12
+_SMALLEST_RECOVERY = 1.15
 _ADULT_EVENT_S = 10
 _CHILD_EVENT_BREATHS = 2
 _CHILD_PAUSE_S = 3
@@ -34,7 +36,7 @@ class Scorer:
         apnoeas = []
         for sensor, on_duty in self._montage.duties(APNOEA_ORDER):
             breaths = sensor.breaths
-            still = breaths.amplitude <= sensor.envelope.apnoea_share
+            still = _still(breaths, sensor.envelope.apnoea_share)
             firsts, lasts = self._long_runs(breaths, still, on_duty, shortest_s)
             for start_s, end_s in zip(breaths.start_s[firsts].tolist(), breaths.end_s[lasts].tolist(), strict=True):
                 kind = self._effort.apnoea_kind(start_s, end_s, is_child=self._is_child)
@@ -52,7 +54,7 @@ class Scorer:
             firsts, lasts = self._long_runs(breaths, breaths.amplitude <= REDUCED_SHARE, on_duty)
             starts_s, ends_s = breaths.start_s[firsts], breaths.end_s[lasts]
             free = range_sums(taken, starts_s.astype(np.intp), ends_s.astype(np.intp)) == 0
-            kept = free & (ends_s - starts_s <= _LONGEST_REDUCTION_S)
+            kept = free & (ends_s - starts_s <= _LONGEST_REDUCTION_S) & _is_a_dip(breaths, firsts, lasts)
             shares = range_means(breaths.amplitude, firsts, lasts + 1)
             for start_s, end_s, share in np.column_stack([starts_s, ends_s, shares])[kept].tolist():
                 obstructive = self._effort.outlasts_flow(start_s, end_s, share)
@@ -71,6 +73,26 @@ class Scorer:
         long = breaths.end_s[lasts] - breaths.start_s[firsts] >= shortest_s - _TIMING_ERROR_S
         kept = whole & long & on_duty[breaths.second[firsts].clip(0, self._seconds - 1)]
         return firsts[kept], lasts[kept]
+
+
+def _is_a_dip(breaths: Breaths, firsts: Indices, lasts: Indices) -> Flags:
+    """Where a sensor shifts, breaths are small against the baseline until it has followed, but they never recover."""
+    ventilation, beyond = breaths.volume / breaths.duration_s, np.arange(1, 5)
+    before, after = (
+        ventilation.take(at, mode="clip").max(axis=1) for at in (firsts[:, None] - beyond, lasts[:, None] + beyond)
+    )
+    dips: Flags = np.minimum(before, after) > _SMALLEST_RECOVERY * range_means(ventilation, firsts, lasts + 1)
+    return dips
+
+
+def _still(breaths: Breaths, apnoea_share: float) -> Flags:
+    """A flicker does not end an apnoea: one that has not the shape of a breath, or that stillness follows at once."""
+    faint = breaths.amplitude <= apnoea_share + _FLICKER_SHARE
+    still = (breaths.amplitude <= apnoea_share) | (faint & (breaths.quality < 0.3))
+    starts, ends = runs(~still)
+    brief = range_sums(breaths.duration_s, starts, ends) <= 1.5 * breaths.typical_s
+    bridged = brief & (range_sums(~faint, starts, ends) == 0)
+    return still | cover(starts[bridged], ends[bridged], len(breaths))
 
 
 def _event(start_s: float, end_s: float, kind: EventKind, *, obstructive: bool | None) -> FlowEvent:

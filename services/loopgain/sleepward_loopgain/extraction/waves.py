@@ -21,9 +21,10 @@ _HISTORY_SAMPLES = (_STILL_S - 1) * GRID_HZ + _FILTER_SAMPLES
 _SCALE_EPOCHS = 9
 _BELT_MEMORY = 0.98
 _ZERO_STEP = 0.4
+_LINGERING = 0.6  # The width of the densest levels, against that of an even spread.
 # As fractions of the linearised wave's root mean square, for a flow and for a pressure, whose root magnifies noise.
 _DEAD_BAND = (0.06, 0.14)
-_STILL_EXCURSION = (0.22, 0.4)
+_STILL_EXCURSION = (0.28, 0.4)
 
 
 class WaveState(msgspec.Struct):
@@ -120,7 +121,11 @@ class WaveTracker:
         if pressures.any():
             size = np.abs(offset[pressures])
             weights[pressures] /= np.sqrt(size + 0.01 * size.mean(axis=1, keepdims=True) + 1e-30)
-        self.state.zero = zero + _ZERO_STEP * (weights * offset).sum(axis=1) / (weights.sum(axis=1) + 1e-30)
+        error = (weights * offset).sum(axis=1) / (weights.sum(axis=1) + 1e-30)
+        for row in np.flatnonzero(pressures & known.all(axis=1)):
+            resting = _resting_level(offset[row])
+            error[row] = error[row] if resting is None else resting
+        self.state.zero = zero + _ZERO_STEP * error
         flow = waves.copy()
         flow[: self._first_belt] -= self.state.zero[:, None]
         pressure = flow[self._pressure]
@@ -149,6 +154,19 @@ class WaveTracker:
         for shift in range(1, _STILL_S):
             still[:, :-shift] |= ends_still[:, shift:]
         return still.repeat(GRID_HZ, axis=1)
+
+
+def _resting_level(pressure: Floats) -> float | None:
+    """The level at which a pressure lingers, if there is one: the square of a flow is flat around its zero.
+
+    A cannula often feels less of the expiration, and then the balance of in and out misses the zero.
+    """
+    fifth = len(pressure) // 5
+    middle, quarter = np.sort(pressure)[fifth:-fifth], 3 * fifth // 4
+    widths = middle[quarter:] - middle[:-quarter]
+    narrowest = int(widths.argmin())
+    lingers = widths[narrowest] < _LINGERING * (middle[-1] - middle[0]) / 4
+    return float(middle[narrowest + quarter // 2]) if lingers else None
 
 
 def _lobes(flow: Floats, moving: Flags) -> tuple[Indices, Indices, Indices, Floats, Floats]:
