@@ -31,7 +31,10 @@ def _known(template: str, *values: float | str | None) -> Iterator[str]:
 
 
 def _grade(report: Report) -> Iterator[str]:
-    yield f"{report.severity.grade}"
+    section = report.severity
+    grade = f"at least {section.grade}" if section.at_least else f"{section.grade}"
+    remarks = [section.reason, section.disagreement, *section.notes]
+    yield " ".join([f"{grade}.", *filter(None, remarks)])
 
 
 def _respiration(report: Report) -> Iterator[str]:

@@ -77,7 +77,14 @@ def _from_conda(cache: Path, program: str, *specs: str) -> Path:
 def _fetch_kafka(cache: Path, java: Path, folder: Path) -> None:
     """Through Maven, which checks each jar's checksum and follows the user's mirror and proxy settings."""
     maven = shutil.which("mvn") or _from_conda(cache, "mvn", _MAVEN, _JAVA)
-    command = [str(maven), "--batch-mode", "--strict-checksums", f"--file={_KAFKA_POM}", _COPY_DEPENDENCIES]
+    command = [
+        str(maven),
+        "--batch-mode",
+        "--strict-checksums",
+        "--update-snapshots",
+        f"--file={_KAFKA_POM}",
+        _COPY_DEPENDENCIES,
+    ]
     options = [f"-Dmaven.repo.local={cache / 'maven'}", f"-DoutputDirectory={folder}", f"-DmarkersDirectory={folder}"]
     environment = {**os.environ, "PATH": os.pathsep.join([str(java.parent), os.environ.get("PATH", "")])}
     errors = []
@@ -93,6 +100,10 @@ def _fetch_kafka(cache: Path, java: Path, folder: Path) -> None:
                 downloads += 1
                 status.update(f"Fetching Kafka's jars: {downloads} files so far")
             elif "[INFO]" not in line and "[WARNING]" not in line and line.strip():
-                errors.append(line.strip())
+                errors.append(line.removeprefix("[ERROR]").strip())
     if process.returncode:
-        raise SleepwardError(f"Maven could not fetch Kafka: {errors[0] if errors else 'it gave no reason'}")
+        cause = " ".join(errors).partition("-> [Help")[0].strip() or "it gave no reason"
+        raise SleepwardError(
+            f"Maven could not fetch Kafka: {cause}. A proxy or mirror is set in ~/.m2/settings.xml, and a private"
+            " certificate authority with MAVEN_OPTS=-Djavax.net.ssl.trustStore=FILE."
+        )
