@@ -1,7 +1,7 @@
 """Three textbook loops that share no code, constants or wave shapes with the product's simulator.
 
 `simple` is the one-compartment, one-delay model of Terrill et al. 2015, `two_receptor` has the parameters of Khoo's
-textbook model, and `linear` is a bivariate autoregression. Obstructions ramp the flow down to half.
+textbook model, and `linear` is a bivariate autoregression. Obstructions ramp the flow down, to half unless told.
 """
 
 from dataclasses import dataclass
@@ -31,6 +31,7 @@ class Reference:
     breath_s: float = 3.5
     breath_jitter: float = 0.0
     obstructed_share: float = 0.25
+    narrowest: float = 0.5
     drive_noise: float = 0.01
     co2_disturbance_mmhg: float = 0.0
     co2_noise_mmhg: float = 0.0
@@ -92,7 +93,7 @@ def _obstructions(night, count, rng):
     first = 20
     while night.obstructed_share and first < count - 12:
         length = int(rng.integers(4, 9))
-        opening[first : first + length] = np.maximum(np.linspace(0.85, 0.3, length), 0.5)
+        opening[first : first + length] = np.maximum(np.linspace(1.7, 0.6, length), 1) * night.narrowest
         aroused[first + length : first + length + 2] = rng.random() < 0.8
         first += length + max(4, round(6 * (1 / night.obstructed_share - 1) * rng.uniform(0.5, 1.5)))
     return opening, aroused
@@ -112,12 +113,12 @@ def _run_compartment(night, steps, opening, pushes, disturbances):
         chemical = gain * sum(receptor[0] * value for receptor, value in zip(receptors, sensed_excess, strict=True))
         drives.append(max(0.0, 1 + chemical + push))
         washout = float(drives[-1] * open_share * resting)
-        excess[-1] += float(disturbance)
+        nudge = float(disturbance / count)
         for _ in range(count):
             change = resting * RESTING_CO2_MMHG - washout * (RESTING_CO2_MMHG + excess[-1]) - uptake * excess[-1]
             if night.model == "simple":
                 change = (resting - washout) * RESTING_CO2_MMHG - (resting + uptake) * excess[-1]
-            excess.append(excess[-1] + STEP_S * change / store_l)
+            excess.append(excess[-1] + STEP_S * change / store_l + nudge)
             for i, (lag, rate) in enumerate(zip(lags, rates, strict=True)):
                 sensed_excess[i] += rate * (excess[-1 - lag] - sensed_excess[i])
         end_tidal.append(RESTING_CO2_MMHG + excess[-1])

@@ -12,9 +12,11 @@ from sleepward_shared.signals import Role
 
 _PLAUSIBLE_MMHG = {Role.END_TIDAL_CO2: (15, 100), Role.END_TIDAL_O2: (40, 700)}
 _GOOD_PLATEAU_S = 0.4
-_DELAYS_S = np.arange(-1, 14.1, 0.5)
+_DELAYS_S = np.arange(-5, 14.1, 0.5)  # Some exports stamp a reading with the start of its breath.
 _ALIGNMENT_BREATHS = 1500
 _FEWEST_ALIGNED = 30
+_LEAST_EVIDENCE = 12  # In deviance.
+_LEAK = 0.15  # A share of the effect that is too small to matter.
 _HELD_S = 10  # How long a reading speaks for.
 
 
@@ -69,45 +71,50 @@ def find_delay_s(readings: Readings, end_s: Floats, ventilation: Floats, breath_
     chosen = deep[:: max(1, len(deep) // _ALIGNMENT_BREATHS)]
     if len(chosen) < _FEWEST_ALIGNED:
         return None
-    by_timing = _delay_by_timing(readings, end_s[chosen], breath_s)
-    return _delay_by_response(readings, end_s, ventilation, chosen, breath_s) if by_timing is None else by_timing
-
-
-def _delay_by_timing(readings: Readings, ends_s: Floats, breath_s: float) -> float | None:
-    """A capnogram falls as each breath ends. None for a trend, or for breaths so even that any whole number fits."""
+    # Each trial delay moves to where the readings are, so that none falls between two and picks either by chance.
+    ends_s = end_s[chosen]
     offsets_s = np.array([readings.time_s[readings.index_near(ends_s + delay_s)] - ends_s for delay_s in _DELAYS_S])
-    found_s = np.median(offsets_s, axis=1)
-    scatter_s = np.quantile(np.abs(offsets_s - found_s[:, None]), 0.6, axis=1) + 0.02
+    delays_s = np.quantile(offsets_s, 0.5, axis=1, method="nearest")
+
+    # A capnogram falls as each breath ends. That settles it, unless the breaths are so even that any whole number fits.
+    scatter_s = np.quantile(np.abs(offsets_s - delays_s[:, None]), 0.6, axis=1) + 0.02
     best = int(np.argmin(scatter_s))
-    rivals = np.abs(found_s - found_s[best]) > breath_s / 2
-    return float(found_s[best]) if rivals.any() and scatter_s[best] < 0.6 * scatter_s[rivals].min() else None
+    rivals = np.abs(delays_s - delays_s[best]) > breath_s / 2
+    if rivals.any() and scatter_s[best] < 0.6 * scatter_s[rivals].min():
+        return float(delays_s[best])
+    return _delay_by_response(readings, np.unique(delays_s.round(1)), end_s, ventilation, chosen, breath_s)
 
 
 def _delay_by_response(
-    readings: Readings, end_s: Floats, ventilation: Floats, chosen: Indices, breath_s: float
+    readings: Readings, delays_s: Floats, end_s: Floats, ventilation: Floats, chosen: Indices, breath_s: float
 ) -> float | None:
     """The delay at which each reading is best explained by the one before it and the size of its own breath."""
     sign = -1 if readings.role is Role.END_TIDAL_CO2 else 1
 
-    def fit(delay_s: float) -> tuple[float, float, float]:
-        """The unexplained variance, the effect of the own breath, and that of the next."""
+    sizes = [lagged(ventilation, lag, 1)[chosen] for lag in (0, -1)]
+
+    def fit(delay_s: float) -> tuple[int, float, float]:
+        """How many breaths have readings, the evidence for the own breath, and the next one's share of the effect."""
         now, before = (readings.nearest(end_s[breath] + delay_s, breath_s / 2)[0] for breath in (chosen, chosen - 1))
         known = np.isfinite(now + before)
         if known.sum() < _FEWEST_ALIGNED:
-            return np.inf, 0, 0
-        table = np.array([now, before, ventilation[chosen], lagged(ventilation, -1, 1)[chosen]])[:, known]
+            return 0, 0, 0
+        table = np.array([now, before, *sizes])[:, known]
         table -= table.mean(axis=1, keepdims=True)
-        causal, with_next = (np.linalg.lstsq(table[1:stop].T, table[0])[0] for stop in (3, 4))
-        variance = float(np.mean((table[0] - causal @ table[1:3]) ** 2)) if sign * causal[1] > 0 else np.inf
-        return variance, sign * with_next[1], sign * with_next[2]
+        slopes = [np.linalg.lstsq(table[1:stop].T, table[0])[0] for stop in (2, 3, 4)]
+        without, with_own = (np.var(table[0] - each @ table[1 : 1 + len(each)]) + 1e-9 for each in slopes[:2])
+        own, following = sign * slopes[2][1:]
+        evidence = np.log(without / with_own) * (sign * slopes[1][1] > 0)
+        return int(known.sum()), evidence, following / (abs(own) + abs(following) + 1e-9)
 
-    variances, own, following = np.array([fit(delay_s) for delay_s in _DELAYS_S]).T
-    best = int(np.argmin(variances))
-    if np.isinf(variances[best]):
+    counts, evidence, lateness = np.array([fit(delay_s) for delay_s in delays_s]).T
+    # At a wrong delay, the breaths beside a pause find no reading.
+    evidence *= counts >= 0.97 * counts.max()
+    best = int(np.argmax(evidence))
+    if evidence[best] * counts[best] < _LEAST_EVIDENCE:
         return None
-    # The middle of the delays that pick the same readings.
-    same = (np.abs(_DELAYS_S - _DELAYS_S[best]) < breath_s) & (variances <= 1.05 * variances[best])
-    delay_s = float(np.median(_DELAYS_S[same]))
-    # A reading that answers to the next breath belongs to that one.
-    is_late = following[best] > 0.3 * own[best] and delay_s - breath_s >= _DELAYS_S[0]
-    return delay_s - breath_s if is_late else delay_s
+    # The middle of the delays that pick the same readings; then back, until no later breath shows in them.
+    same = (np.abs(delays_s - delays_s[best]) < breath_s) & (evidence >= 0.95 * evidence[best])
+    earlier = np.arange(int(np.median(np.flatnonzero(same))), -1, -1)
+    plausible = earlier[(evidence[earlier] >= 0.4 * evidence[best]) | (earlier == earlier[0])]
+    return float(delays_s[plausible[np.argmin(np.maximum(lateness[plausible], _LEAK))]])

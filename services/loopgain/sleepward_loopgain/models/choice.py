@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import msgspec
+
 from sleepward_loopgain.models.duty_ratio import estimate_by_duty_ratio, periodic_cycles
 from sleepward_loopgain.models.flow_model import estimate_by_flow
 from sleepward_loopgain.models.material import Material
@@ -53,6 +55,9 @@ def estimate_loop_gain(
             reasons.append(str(error))
         if estimates and not ended:
             break
+    if estimates and not details and Role.END_TIDAL_CO2 in material.gases:
+        caveats = (*estimates[0].caveats, f"CO2 was recorded but not used. {reasons[0]}")
+        estimates[0] = msgspec.structs.replace(estimates[0], caveats=caveats)
     return LoopGainFindings(
         estimates=tuple(estimates),
         reason=None if estimates else " ".join(dict.fromkeys(reasons)),

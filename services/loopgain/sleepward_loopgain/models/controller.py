@@ -7,7 +7,7 @@ the lag and the noise's memory the fit is linear, so all their combinations are 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from sleepward_loopgain.models.tracking import STEP_S, GainTrack, Row, track_gai
 _LEVEL_S = 420  # The resting level is fitted afresh for each stretch of this length.
 _NOISE_MEMORIES = np.linspace(-0.5, 0.9, 15)
 _FEWEST_BREATHS = 100
+_QUICKEST_BREATHS = 0.55
 _SMALLEST_SD = 0.02
 _APNOEIC_DRIVE = -0.75  # Near this, ventilation can no longer follow the drive down.
 _HUBER_SD = 2.5
@@ -72,8 +73,16 @@ class Controller:
         return kernels.reshape(-1, len(frequency_hz))
 
 
+def first_input_only(inputs: int, frequency_hz: Floats) -> list[Response]:
+    """The paths that give the controller's own response to its first input."""
+    return [np.full(len(frequency_hz), number == 0, complex) for number in range(inputs)]
+
+
 def fit_controller(series: BreathSeries, inputs: Sequence[Floats], structure: Structure, *, smooth: bool) -> Controller:
     """Alternates between fitting the open breaths and deciding, by that fit, which breaths are open."""
+    # An answer within half a breath is too quick for the circulation, and cannot be told from the noise's own memory.
+    quickest_s = _QUICKEST_BREATHS * series.breath_s
+    structure = replace(structure, delays_s=tuple(delay_s for delay_s in structure.delays_s if delay_s >= quickest_s))
     kernels = _filtered_inputs(series, inputs, structure)
     shape = (len(inputs), len(structure.lags_s), len(structure.delays_s))
     numbers = np.arange(len(kernels)).reshape(shape)

@@ -15,6 +15,7 @@ Z_90 = 1.645
 SPECTRUM_HZ = np.arange(2, 31) / 600
 MOST_TRACK_POINTS = 600
 _NEGLIGIBLE_LG1 = 0.15
+_STANDING_OUT_SD = 2.5
 _LEAST_ERROR = 0.025
 _LARGEST_ERROR = 0.15
 _LARGEST_RELATIVE_ERROR = 0.2
@@ -41,10 +42,17 @@ class Loop:
         counted = np.bincount(step, self.series.weight, steps) > 0
         return counted & (running_mean(np.bincount(step, self.fitted, steps) > 0, 3) > 0)
 
-    def require_identified(self) -> None:
+    @property
+    def stands_out(self) -> bool:
+        return self._opposes and self.lg1 > _STANDING_OUT_SD * math.hypot(self.standard_error, _LEAST_ERROR)
+
+    @property
+    def _opposes(self) -> bool:
         # A chemoreflex has a delay and lags, so at one cycle in two minutes it answers late, but by under half a cycle.
-        opposes = -0.95 * np.pi < np.angle(-self.response(np.array([LG1_HZ / 2]))[0]) < 0.1 * np.pi
-        if not opposes and self.lg1 > _NEGLIGIBLE_LG1:
+        return bool(-0.95 * np.pi < np.angle(-self.response(np.array([LG1_HZ / 2]))[0]) < 0.1 * np.pi)
+
+    def require_identified(self) -> None:
+        if not self._opposes and self.lg1 > _NEGLIGIBLE_LG1:
             raise NotIdentifiableError("Swings in breathing are not answered in the way that a chemoreflex answers.")
         if self.standard_error > max(_LARGEST_ERROR, _LARGEST_RELATIVE_ERROR * self.lg1):
             raise NotIdentifiableError(
@@ -94,6 +102,6 @@ class Loop:
         """The period at which the response is half a cycle late, and so adds to the next swing; and the gain there."""
         response = self.response(_CYCLE_SEARCH_HZ)
         late = np.flatnonzero(np.unwrap(np.angle(-response)) <= -np.pi)
-        if not len(late):
+        if not (len(late) and self.stands_out):
             return None, None
         return float(1 / _CYCLE_SEARCH_HZ[late[0]]), float(np.abs(response[late[0]]))

@@ -27,6 +27,7 @@ class BreathSeries:
     ventilation: Floats  # Over the mean of the surrounding minutes, less one.
     weight: Floats  # By quality. Zero for a breath that must not be fitted, though it still feeds the lags.
     counted: Flags
+    in_event: Flags
     known_obstructed: Flags
     aroused: Flags
     arousal_onset: Flags | None  # None where no arousals were scored.
@@ -39,7 +40,7 @@ class BreathSeries:
         return float(self.breaths.duration_s.mean())
 
     def only(self, fitted: Flags) -> "BreathSeries":
-        return replace(self, weight=self.weight * fitted)
+        return replace(self, weight=self.weight * fitted, counted=self.counted & fitted)
 
     def breaths_in(self, duration_s: float) -> int:
         return round(duration_s / self.breath_s)
@@ -78,6 +79,7 @@ def build_series(
         breaths.volume / breaths.duration_s / np.maximum(typical, 1e-30) - 1,
         quality_weight(breaths.quality) * (settled & breath_counts),
         breath_counts,
+        _within(breaths, events),
         _within(breaths, [event for event in events if event.obstructive]),
         aroused,
         aroused & ~np.roll(aroused, 1) if aroused.any() else None,

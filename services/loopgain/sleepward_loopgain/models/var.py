@@ -11,7 +11,7 @@ import numpy as np
 
 from sleepward_loopgain.arrays import Floats, Response, running_mean
 from sleepward_loopgain.breaths.gases import Readings, find_delay_s
-from sleepward_loopgain.models.controller import Controller, Structure, fit_controller
+from sleepward_loopgain.models.controller import Controller, Structure, first_input_only, fit_controller
 from sleepward_loopgain.models.loop import Loop
 from sleepward_loopgain.models.plant import Plant, fit_plant
 from sleepward_loopgain.models.series import LG1_HZ, BreathSeries, NotIdentifiableError, quality_weight
@@ -19,7 +19,7 @@ from sleepward_loopgain.models.tracking import STEP_S, GainTrack, track_gain
 from sleepward_shared.signals import Role
 
 STRUCTURE = Structure(
-    delays_s=tuple(np.arange(0.0, 21, 2)),
+    delays_s=tuple(np.arange(1.5, 22, 1.5)),
     lags_s=(1, 3, 6, 12, 24, 100),
     lag_sets=tuple((fast, 5) for fast in range(5)),
 )
@@ -44,8 +44,7 @@ class VarFit:
 
     def through_co2(self, frequency_hz: Floats) -> Response:
         """The controller's answer to CO2 alone, as a fraction of ventilation for each mmHg."""
-        ones = np.ones(len(frequency_hz), complex)
-        return self.controller.response(frequency_hz, [ones, 0 * ones] if self.o2 else [ones])
+        return self.controller.response(frequency_hz, first_input_only(2 if self.o2 else 1, frequency_hz))
 
 
 def fit_var(series: BreathSeries, gases: Mapping[Role, Readings], *, ended: bool) -> VarFit:
