@@ -1,6 +1,9 @@
 """Triage and the intake forms, on the running services."""
 
 import re
+import shutil
+
+import pytest
 
 from tests.intake.test_commands import REFERRALS
 from tests.intake.test_reading import workbook
@@ -71,3 +74,27 @@ def test_a_clinics_table_reaches_every_study_or_none(stack, study):
 
     assert stack.http.post("/api/intakes", content=table).json()["studies"] == [f"{study}-a", f"{study}-b"]
     assert stack.http.get(f"/api/studies/{study}-b/intake").json()["age_years"] == 61
+
+
+@pytest.mark.slow
+def test_a_browser_ranks_a_table_and_saves_an_intake(stack, study, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    (tmp_path / "referrals.csv").write_text(REFERRALS)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(stack.run("token", "--link").stdout.strip())
+        page.goto(f"{stack.url}/triage")
+        page.set_input_files("input[type=file]", tmp_path / "referrals.csv")
+        with page.expect_download() as download:
+            page.click("text=Download as CSV")
+        assert "1,'=1+1,5," in download.value.path().read_text()
+        page.click("button:text-is('Rank')")
+        assert page.locator("#waiting-list td").nth(1).inner_text() == "=1+1"
+
+        page.goto(f"{stack.url}/studies/{study}/intake")
+        page.get_by_label("BMI").fill("33,5")
+        page.get_by_label("Sex").select_option("male")
+        page.click("button:text-is('Save')")
+        assert "Literature-derived" in page.locator("#intake").inner_text()
+    assert stack.http.get(f"/api/studies/{study}/intake").json()["bmi"] == 33.5

@@ -182,10 +182,16 @@ def test_what_was_ignored_or_assumed_is_said():
     ]
 
 
+def test_a_row_of_units_under_the_header_is_used():
+    assert intakes("ID,Height,Weight,Snoring\n,[in],[lb],y/n\nA,70,209,y\n") == [Intake("A", bmi=30.0, snoring=True)]
+
+
 def test_one_night_takes_a_table_of_one_row():
     assert parse_intake("".join(CLEAN.splitlines(keepends=True)[:2]).encode()) == EXPECTED[0]
     with pytest.raises(SleepwardError, match="2 patients"):
         parse_intake(CLEAN.encode())
+    with pytest.raises(SleepwardError, match=r"no age.*Aeg"):
+        parse_intake(b"Aeg,Sex\n7,m\n")
 
 
 @given(

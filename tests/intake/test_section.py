@@ -49,7 +49,7 @@ def test_smoking_and_epworth_change_nothing_and_the_report_says_so():
     shown = section(replace(TYPICAL, smoking=True, epworth=24))
     assert shown == section(TYPICAL)
     assert all(words in shown.evidence for words in ("Literature-derived", "not validated", "smoking", "Epworth"))
-    assert shown.model.startswith("literature-mlp (")
+    assert shown.model in (SHIPPED_MODEL / "card.md").read_text()
     assert sum(astuple(shown.probabilities)) == pytest.approx(1)
 
 
@@ -64,7 +64,7 @@ def test_missing_answers_are_averaged_over_and_named():
 def test_a_value_beyond_the_models_range_is_flagged():
     shown = section(replace(TYPICAL, bmi=95))
     assert shown.probabilities == section(replace(TYPICAL, bmi=60)).probabilities
-    assert "bmi is outside the model's range of 16 to 60" in shown.warnings[0]
+    assert "BMI is outside the model's range of 16 to 60" in shown.warnings[0]
 
 
 def test_the_headers_age_stands_in_for_the_intakes():

@@ -41,7 +41,7 @@ def export(header, row, start=START):
         ("Night of A. N.\n\nDate;Time;SpO₂ (%);PR (bpm)", "{t:%d.%m.%Y;%H:%M:%S};{spo2},0;66", START),
         ("Index,Timestamp,Date,Time,O2 Saturation,Beats / min", "1,{unix},{t:%m/%d/%y,%I:%M:%S %p},{spo2},66", START),
         ("timestamp,spo2,hr", "{t:%Y-%m-%dT%H:%M:%S}.000+01:00,{spo2},66", START),
-        ("time\tspo2\tpulse", "{t:%H:%M:%S}\t{spo2}%\t66", None),
+        ("time\tspo2\tpulse", "{t:%H:%M:%S}\t{spo2}%\t66 /min", None),
         ("seconds,spo2,pulse", "{s},{spo2},66", None),
         ("time_ms,spo2,pulse", "{s}000,{spo2},66", None),
     ],
@@ -50,6 +50,7 @@ def test_every_layout_reads_the_same_across_midnight(tmp_path, header, row, star
     source = read(tmp_path, export(header, row))
     assert [(track.label, track.rate_hz) for track in source.tracks] == [("SpO2", 0.5), ("Pulse", 0.5)]
     assert (samples(source).tolist(), source.started_at) == (SPO2, started_at)
+    assert set(source.tracks[1].read(0, 10)) == {66}
 
 
 def test_a_date_that_reads_both_ways_gives_no_start(tmp_path):

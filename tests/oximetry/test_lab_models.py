@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from sleepward.main import app
+from sleepward_oximetry.svm.model import SHIPPED_MODEL
 from sleepward_shared.errors import SleepwardError
 from tests.oximetry.traces import night
 from tests.support.edf import signal, write_edf
@@ -55,7 +56,9 @@ def test_training_writes_a_card_and_beats_its_baseline(children, training):
     assert str(children) not in card and "child 1" not in card
 
 
-def test_an_installed_paediatric_model_is_used_for_a_child_and_not_for_an_adult(training, tmp_path, monkeypatch):
+def test_an_installed_paediatric_model_is_used_for_a_child_and_not_for_an_adult(
+    children, training, tmp_path, monkeypatch
+):
     recording = write_night(tmp_path / "night.edf", 8)
 
     def oximetry(age_years):
@@ -69,9 +72,9 @@ def test_an_installed_paediatric_model_is_used_for_a_child_and_not_for_an_adult(
     infant, adult, child = oximetry(0.5), oximetry(45), oximetry(7)
 
     assert (child_before["ahi"], child_before["mcgill"]["score"]) == (None, 1)
-    assert child["model"].startswith("ward-7 (")
+    assert child["model"] in (children / "ward-7" / "card.md").read_text()
     assert child["ahi"]["estimate"] == pytest.approx(16, rel=0.2) and child["risk"]["score"] > 0
-    assert adult == adult_before and adult["model"].startswith("adult-dips-svm (")
+    assert adult == adult_before and adult["model"] in (SHIPPED_MODEL / "card.md").read_text()
     assert infant["ahi"] is None and "from 3 to under 13" in infant["prediction_reason"]
     page = (tmp_path / "report.html").read_text()
     assert (

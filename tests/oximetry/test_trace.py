@@ -91,7 +91,7 @@ def test_an_infants_quick_periodic_breathing_is_not_noise():
 
 def test_a_stuck_oximeter_is_flagged_and_clears_nobody():
     summary = summary_of(np.full(6 * HOUR, 97))
-    assert summary.prediction is None
+    assert (summary.prediction, summary.frozen_s) == (None, 6 * HOUR)
     assert "did not change for 6.0 hours" in summary.warnings[0]
 
 

@@ -29,6 +29,7 @@ def summarise(night: Night[Seconds], adult_model: OximetryModel, child_model: Ox
         packed_spo2=pack_spo2(clean.spo2),
         desaturations=clean.desaturations,
         artefact_s=clean.artefact_s,
+        frozen_s=int(clean.frozen.sum()),
         periods=periods,
         reason=None if periods else _why_nothing(night, clean),
         pulse=pulse_statistics(clean.pulse[night.context.counted_seconds(len(clean.pulse))]),

@@ -43,4 +43,6 @@ def require_no_model(folder: Path) -> None:
 
 def identify(name: str, model: msgspec.Struct) -> str:
     """The name with a digest, which tells apart two models of one name."""
-    return f"{name} ({hashlib.sha256(msgspec.json.encode(model)).hexdigest()[:8]})"
+    # As it reads back from its file, where a 4 in a field of floats becomes 4.0.
+    stored = msgspec.json.decode(msgspec.json.encode(model), type=type(model))
+    return f"{name} ({hashlib.sha256(msgspec.json.encode(stored)).hexdigest()[:8]})"

@@ -101,6 +101,7 @@ class OximetrySummary(msgspec.Struct, frozen=True, kw_only=True):
     packed_spo2: bytes = zlib.compress(b"")  # From `pack_spo2`.
     desaturations: tuple[Desaturation, ...] = ()
     artefact_s: int = 0
+    frozen_s: int = 0  # In stretches of hours without any change, as from a stuck oximeter.
     periods: tuple[OximetryIndices, ...] = ()
     reason: str | None = None  # Why there are no periods.
     pulse: PulseStatistics | None = None  # Over all counted time, with or without SpO2.

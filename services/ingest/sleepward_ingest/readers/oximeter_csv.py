@@ -1,6 +1,7 @@
 """Reads the CSV exports of pulse oximeters, and any table with a column of SpO2."""
 
 import gzip
+import string
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,7 @@ _SIGNAL_NAMES = {
     ),
     **dict.fromkeys(["pulse", "pulserate", "pr", "rate", "beats", "heartrate", "hr", "hrecg", "puls"], "Pulse"),
 }
+_UNIT_LETTERS = f"{string.ascii_letters}%/ "
 _UNITS = {"SpO2": "%", "Pulse": "bpm"}
 
 
@@ -84,7 +86,7 @@ def _signal_columns(header: Sequence[str]) -> dict[str, int]:
 def _numbers(rows: Sequence[Row], column: int) -> NDArray[np.float32]:
     """Whatever is not a number is some device's way to say "no reading"."""
     cells = [row.cells[column] for row in rows]
-    numbers = {cell: parse_number(cell.removesuffix("%").removesuffix("bpm").strip()) for cell in set(cells)}
+    numbers = {cell: parse_number(cell.rstrip(_UNIT_LETTERS)) for cell in set(cells)}
     return np.array([numbers[cell] for cell in cells], np.float64).clip(-1, 65535).astype(np.float32)
 
 

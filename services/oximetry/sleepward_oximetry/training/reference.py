@@ -16,7 +16,7 @@ from sleepward_shared.modelling.metrics import Floats
 
 HUGCDN = "HuGCDN"
 # The table's threshold was 3 points on unrounded values, so each oximeter's step decides what it really was.
-# Boston's steps of 0.99 make it four. Dublin's one night with a signal lies halfway between its rounded 3 and 4.
+# Boston's seem to be 0.99, which makes it four. Dublin's one signal lies halfway between its rounded 3 and 4.
 _EFFECTIVE_DIP_POINTS = {"Athens": 3.0, "Dublin": 3.5, "Boston": 4.0}
 
 

@@ -29,9 +29,9 @@ _DATA = """\
 - **HuGCDN:** 64 adult nights with signals, known only as AHI under 5 or over 25, so only the SVC trains on them.
   Juliá-Serdá, Navarro-Esteva and Ravelo-García, doi:10.17632/cdxs63gdzc.1, CC BY 4.0.
 
-The table's dips were counted at 3 points on unrounded values. Boston's oximeter steps by 0.99, so there they are dips
-of four steps, and Boston has 497 of the nights and 71 of the 73 normal ones. The analyser therefore rounds SpO₂ and
-gives this model dips of 4 points."""
+The table's dips were counted at 3 points on unrounded values. Boston's oximeter seems to step by 0.99, which makes
+them dips of four steps, and Boston has 497 of the nights and 71 of the 73 normal ones. The analyser therefore
+rounds SpO₂ and gives this model dips of 4 points."""
 
 _RESULTS = """\
 {folds}-fold cross-validation by person. The baseline reads the table's dip count, or HuGCDN's ODI3, as the AHI.

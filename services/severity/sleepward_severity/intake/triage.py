@@ -91,6 +91,6 @@ def _urgency(assessed: tuple[Referral, IntakeSection]) -> tuple[float, float]:
 
 def _notes(section: IntakeSection, *, is_repeated: bool) -> tuple[str, ...]:
     notes = [section.reason, *section.warnings]
-    notes.append(f"Not answered: {', '.join(section.imputed)}." if section.imputed else None)
+    notes.append(f"Not answered: {section.imputed_in_words}." if section.imputed else None)
     notes.append("This id is listed more than once." if is_repeated else None)
     return tuple(filter(None, notes))

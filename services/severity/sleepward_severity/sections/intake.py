@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from sleepward_severity.intake.network.inputs import input_matrix
+from sleepward_severity.intake.network.inputs import in_words, input_matrix
 from sleepward_severity.intake.network.model import IntakeModel, load_model
 from sleepward_severity.intake.nosas import Nosas, nosas
 from sleepward_severity.intake.reading.answers import SMALLEST_ADULT_NECK_CM
@@ -34,6 +34,10 @@ class IntakeSection(Section, frozen=True, kw_only=True):
     imputed: tuple[str, ...] = ()  # The model's inputs that were not answered.
     warnings: tuple[str, ...] = ()
 
+    @property
+    def imputed_in_words(self) -> str:
+        return in_words(*self.imputed)
+
 
 def intake_section(patient: Patient, models: ModelPaths) -> IntakeSection:
     if patient.intake is None:
@@ -55,12 +59,13 @@ def assess(intake: Intake, model: IntakeModel, model_id: str) -> IntakeSection:
         return _unavailable(f"A neck of {intake.neck_cm:g} cm is not an adult's. Check its unit and the age.")
     imputed = tuple(name for name in model.selected if getattr(intake, name) is None)
     if imputed == model.selected:
-        return _unavailable(f"The intake has none of the model's inputs: {', '.join(model.selected)}.")
+        return _unavailable(f"The intake has none of the model's inputs: {in_words(*model.selected)}.")
 
     row = input_matrix([intake], model.names)
     probabilities = _rounded(model.probabilities(row)[0])
     warnings = [
-        f"{each.name} is outside the model's range of {each.lowest:.0f} to {each.highest:.0f}; the limit was used."
+        f"The {in_words(each.name)} is outside the model's range of {each.lowest:.0f} to {each.highest:.0f},"
+        " so the limit was used."
         for each, value in zip(model.known, row[0], strict=True)
         if each.name in model.selected and (value < each.lowest or value > each.highest)
     ]

@@ -39,6 +39,7 @@ class OximetrySection(Section, frozen=True, kw_only=True):
     analysed_s: int | None = None
     untreated_s: int | None = None
     artefact_s: int | None = None
+    frozen_s: int | None = None
     mean_spo2: float | None = None
     min_spo2: int | None = None
     desaturation_count: int | None = None
@@ -73,6 +74,7 @@ def oximetry_section(summary: OximetrySummary | Missing) -> OximetrySection:
         **msgspec.structs.asdict(_headline(summary.periods)),
         untreated_s=sum(each.analysed_s for each in summary.periods if each.period is OximetryPeriod.DIAGNOSTIC),
         artefact_s=summary.artefact_s,
+        frozen_s=summary.frozen_s,
         odi_rule=ODI_RULE,
         periods=summary.periods,
         model=prediction.model if prediction else None,

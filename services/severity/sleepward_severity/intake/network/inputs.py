@@ -9,6 +9,11 @@ from sleepward_shared.modelling.metrics import Floats
 
 INPUTS = ("sex", "age_years", "bmi", "neck_cm", "snoring", "hypertension", "smoking", "epworth")
 BINARY_INPUTS = ("sex", "snoring", "hypertension", "smoking")
+_LABELS = {"age_years": "age", "bmi": "BMI", "neck_cm": "neck", "epworth": "Epworth"}
+
+
+def in_words(*names: str) -> str:
+    return ", ".join(_LABELS.get(name, name) for name in names)
 
 
 def input_matrix(intakes: Sequence[Intake], names: Sequence[str] = INPUTS) -> Floats:

@@ -34,12 +34,16 @@ def parse_intake(document: bytes) -> Intake:
             raise SleepwardError("The intake is not valid: it must be one JSON object.")
         return intake_from_fields(fields)
     try:
-        referrals = read_referrals(document).referrals
+        table = read_referrals(document)
     except NoTableError as error:
         raise SleepwardError("The intake is not valid: it must be a JSON object or a table, in UTF-8.") from error
-    if len(referrals) != 1:
-        raise SleepwardError(f"The intake is not valid: it holds {len(referrals)} patients, and a night has one.")
-    return referrals[0].intake
+    if len(table.referrals) != 1:
+        raise SleepwardError(f"The intake is not valid: it holds {len(table.referrals)} patients, and a night has one.")
+    intake = table.referrals[0].intake
+    if intake.age_years is None and table.unused_columns:
+        # One of them may be a child's age.
+        refuse_any([f"it gives no age, and has unknown columns ({', '.join(table.unused_columns)})"])
+    return intake
 
 
 def parse_referrals(document: bytes, *, with_grades: bool = False) -> Referrals:

@@ -31,6 +31,7 @@ class Referral:
 class Referrals:
     referrals: list[Referral]
     notes: list[str]
+    unused_columns: tuple[str, ...] = ()
 
 
 def read_referrals(content: bytes, *, with_grades: bool = False) -> Referrals:
@@ -38,6 +39,7 @@ def read_referrals(content: bytes, *, with_grades: bool = False) -> Referrals:
     if len(content) > MAX_TABLE_BYTES:
         raise SleepwardError(f"The table is larger than {MAX_TABLE_BYTES >> 20} MiB, which is the limit.")
     table = read_table(content, recognise, "intake columns, such as age, sex or BMI", MAX_REFERRALS)
+    table = _with_units_row(table)
     columns = [recognise(name) for name in table.header]
     if all(column is None or column.field in _NOT_ANSWERS for column in columns):
         raise SleepwardError("The table has no intake column, such as age, sex or BMI.")
@@ -56,7 +58,7 @@ def read_referrals(content: bytes, *, with_grades: bool = False) -> Referrals:
     referrals = collect(rows, with_grades=with_grades)
     if assumptions := sorted({assumption for _, answers in rows for assumption in answers.assumptions}):
         notes.append(f"Where no unit was given: {'; '.join(assumptions)}.")
-    return Referrals(referrals, notes)
+    return Referrals(referrals, notes, tuple(unused))
 
 
 def collect(rows: Iterable[tuple[int, Answers]], *, with_grades: bool = False) -> list[Referral]:
@@ -76,6 +78,18 @@ def refuse_any(problems: list[str]) -> None:
     if problems:
         more = f"; and {len(problems) - _PROBLEMS_SHOWN} more" if len(problems) > _PROBLEMS_SHOWN else ""
         raise SleepwardError(f"The intake is not valid: {'; '.join(problems[:_PROBLEMS_SHOWN])}{more}.")
+
+
+def _with_units_row(table: Table) -> Table:
+    """Joins a row of units under the header to the names above it."""
+    first = table.rows[0].cells
+    joined = [f"{name} {unit}".strip() for name, unit in zip(table.header, first, strict=True)]
+    columns = [recognise(name) for name in joined]
+    # A patient's "54 years" would not be recognised as part of a name.
+    if not any(column and column.unit and words(unit) for column, unit in zip(columns, first, strict=True)):
+        return table
+    header = [new if column else old for old, new, column in zip(table.header, joined, columns, strict=True)]
+    return Table(header, table.rows[1:])
 
 
 def _has_text(table: Table, column: int) -> bool:
