@@ -77,6 +77,8 @@ services:
   ingest:
     <<: *service
     command: [serve, ingest, --port, "8750"]
+    ports:
+      - 127.0.0.1:8751:8750
     volumes:
       - archive:/data/archive
 

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.slow
-def test_compose_runs_the_five_services_with_generated_secrets_and_one_loopback_port(tmp_path):
+def test_compose_runs_the_five_services_with_generated_secrets_and_loopback_ports(tmp_path):
     subprocess.run([sys.executable, ROOT / "deploy/write_env.py"], cwd=tmp_path, check=True)
     compose = [Path(sys.executable).with_name("docker-compose"), "--env-file", tmp_path / ".env"]
     resolved = subprocess.run([*compose, "config", "--format", "json"], cwd=ROOT, capture_output=True, check=True)
@@ -27,5 +27,5 @@ def test_compose_runs_the_five_services_with_generated_secrets_and_one_loopback_
         assert {key.removeprefix("SLEEPWARD_").lower() for key in environment} <= set(Settings.model_fields)
         assert environment["SLEEPWARD_KAFKA_PASSWORD"] in str(services["kafka"]["environment"])
         assert f":{services['redis']['environment']['REDISCLI_AUTH']}@" in environment["SLEEPWARD_REDIS_URL"]
-    assert [port["host_ip"] for service in services.values() for port in service.get("ports", [])] == ["127.0.0.1"]
+    assert [port["host_ip"] for service in services.values() for port in service.get("ports", [])] == ["127.0.0.1"] * 2
     assert (tmp_path / ".env").stat().st_mode & 0o077 == 0

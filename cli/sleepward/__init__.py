@@ -1,1 +1,20 @@
 """The sleepward command and Python API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sleepward.batch.run import analyze_batch
+    from sleepward.embedded import analyze, analyze_arrays
+    from sleepward_severity.patient import Intake
+    from sleepward_severity.report import Report
+    from sleepward_shared.errors import SleepwardError
+
+__all__ = ["Intake", "Report", "SleepwardError", "analyze", "analyze_arrays", "analyze_batch"]
+
+
+def __getattr__(name: str) -> object:
+    """Loads the API on first use, so that the command starts quickly."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module("sleepward.batch.run" if name == "analyze_batch" else "sleepward.embedded"), name)

@@ -7,6 +7,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def progress_bars() -> Progress:
+def progress_bars(*, refresh_by_itself: bool = True) -> Progress:
+    """Refreshing takes a thread, which a command that forks must not have."""
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    return Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal)
+    return Progress(
+        *columns, console=messages, auto_refresh=refresh_by_itself, transient=True, disable=not messages.is_terminal
+    )

@@ -1,29 +1,63 @@
 """The embedded shell: reader, analysers and join in one process, with no server."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from sleepward.services import WORKER_FOR_STREAM, build_analyser
-from sleepward_ingest.chunking import full_chunk_s, read_blocks
-from sleepward_ingest.recording import Recording, open_recording
-from sleepward_severity.patient import Intake, Patient
+from sleepward_ingest.night.arrays import recording_of_arrays
+from sleepward_ingest.night.chunking import full_chunk_s, read_blocks
+from sleepward_ingest.night.options import ReadOptions, parse_assignments
+from sleepward_ingest.night.recording import Recording, open_recording
+from sleepward_severity.patient import Intake, Patient, parse_intake
 from sleepward_severity.report import Report, Summaries, build_report
 from sleepward_shared.analyser import AnyAnalyser, ModelPaths, Night, join_features
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.session import Session
 from sleepward_shared.settings import load_settings
 
-Paths = Sequence[str | PathLike[str]]
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+_INTAKE_LIMIT_BYTES = 64 << 10
 
 
 def analyze(
-    paths: Paths, intake: Intake | None = None, models: ModelPaths | None = None, step_s: float | None = None
+    paths: Paths,
+    intake: Intake | None = None,
+    models: ModelPaths | None = None,
+    step_s: float | None = None,
+    *,
+    channels: Sequence[str] = (),
+    salvage: bool = False,
+    same_patient: bool = False,
 ) -> Report:
-    """The report of one night. Without `models`, the settings choose them."""
-    recording = open_recording([Path(path) for path in paths], step_s)
-    return analyze_recording(recording, intake, models or load_settings().models)
+    """The report of one night. The options are those of the command; without `models`, the settings choose them."""
+    settings = load_settings()
+    options = ReadOptions(parse_assignments(channels, settings.channel_map), step_s, salvage, same_patient)
+    return analyze_recording(open_recording(_as_paths(paths), options), intake, models or settings.models)
+
+
+def analyze_arrays(
+    signals: Mapping[str, tuple[ArrayLike, float]],
+    intake: Intake | None = None,
+    models: ModelPaths | None = None,
+    *,
+    annotations: Sequence[tuple[float, float, str]] = (),
+) -> Report:
+    """`signals` has samples and a rate in Hz for each role. An annotation is an onset, a duration and a text."""
+    return analyze_recording(recording_of_arrays(signals, annotations), intake, models or load_settings().models)
+
+
+def read_intake_file(path: Path) -> Intake:
+    if path.stat().st_size > _INTAKE_LIMIT_BYTES:
+        raise SleepwardError(f"{path} is too large for an intake; the limit is {_INTAKE_LIMIT_BYTES >> 10} KiB.")
+    try:
+        return parse_intake(path.read_bytes())
+    except SleepwardError as error:
+        raise SleepwardError(f"{path}: {error}") from error
 
 
 def analyze_recording(
@@ -42,10 +76,16 @@ def analyze_recording(
 
 def extract_night(paths: Paths, analyser: AnyAnalyser, step_s: float | None = None) -> Night[Any]:
     """One analyser's features of a night, with the context that its files give."""
-    recording = open_recording([Path(path) for path in paths], step_s)
+    recording = open_recording(
+        _as_paths(paths), ReadOptions(parse_assignments((), load_settings().channel_map), step_s)
+    )
     if analyser.stream not in recording.description.streams:
-        raise SleepwardError(f"{paths[0]} has no {analyser.stream} channel.")
+        raise SleepwardError(f"{_as_paths(paths)[0]} has no {analyser.stream} channel.")
     return _extract(recording, Patient(None, recording.description.header_age_years), analyser, lambda _: None)
+
+
+def _as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
 
 
 def _extract(
@@ -62,5 +102,5 @@ def _extract(
         on_progress((end_s - start_s) / description.duration_s)
         start_s = end_s
     parts += session.finish(description.duration_s)
-    context = patient.applied_to(description.context)
+    context = patient.applied_to(description.marks.context)
     return Night(session.channels, description.duration_s, join_features(parts), context, ended=True)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sleepward.commands import analyze, ecg, inspect, intake, oximetry, replay, simulate, stack
+from sleepward.commands import analyze, batch, ecg, inspect, intake, oximetry, senders, simulate, stack
 from sleepward_shared.errors import SleepwardError
 
 app = typer.Typer(
@@ -17,10 +17,13 @@ train = typer.Typer(help="Fit a model to a lab's own data.", no_args_is_help=Tru
 evaluate = typer.Typer(help="Test a model on a lab's own data.", no_args_is_help=True)
 
 app.command()(analyze.analyze)
+app.command()(batch.batch)
 app.command()(inspect.inspect)
 app.command()(simulate.simulate)
 app.command()(stack.up)
-app.command()(replay.replay)
+app.command()(senders.replay)
+app.command()(senders.follow)
+app.command()(senders.annotate)
 app.command()(stack.token)
 app.command()(stack.serve)
 app.command()(ecg.classify_ecg)

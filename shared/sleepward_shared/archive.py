@@ -14,7 +14,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from sleepward_shared.messages import Chunk, Ended, Gap, Opened, Run, SignalMessage
+from sleepward_shared.messages import Chunk, Gap, Opened, Run, SignalMessage
 from sleepward_shared.signals import Channel, Excerpt, Role, Samples, Stream
 
 _SAMPLE = np.dtype("<f4")
@@ -23,7 +23,6 @@ _GAP_WRITE_SAMPLES = 1 << 20
 
 class StreamIndex(msgspec.Struct, frozen=True):
     channels: tuple[Channel, ...]
-    duration_s: float | None = None  # Set once the stream has ended.
     format_version: Literal[1] = 1
 
 
@@ -53,14 +52,10 @@ class StudyArchive:
                 for first in range(channel.index_at(message.start_s), end, _GAP_WRITE_SAMPLES):
                     pause = np.full(min(_GAP_WRITE_SAMPLES, end - first), np.nan, np.float32)
                     self._write(stream, channel.role, first, pause)
-        if isinstance(message, Ended):
-            self._write_index(stream, StreamIndex(index.channels, message.duration_s))
 
-    def is_whole(self, stream: Stream) -> bool:
+    def reaches(self, stream: Stream, time_s: float) -> bool:
         index = self.index(stream)
-        if index is None or index.duration_s is None:
-            return False
-        return all(self._count(stream, c.role) >= c.index_at(index.duration_s) for c in index.channels)
+        return index is not None and all(self._count(stream, c.role) >= c.index_at(time_s) for c in index.channels)
 
     def excerpt(self, role: Role, start_s: float, end_s: float) -> Excerpt | None:
         """As much of the stretch as has been archived."""

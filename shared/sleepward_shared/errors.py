@@ -3,3 +3,15 @@
 
 class SleepwardError(Exception):
     """A fault in the input or the surroundings. Its text is one line that names the cause and, if known, the cure."""
+
+
+class OutageError(SleepwardError):
+    """A server cannot be reached. The same call may work later."""
+
+
+class ConflictError(SleepwardError):
+    """The request contradicts what is stored."""
+
+
+class NotFoundError(SleepwardError):
+    """What the request names is not stored."""

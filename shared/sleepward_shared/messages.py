@@ -123,4 +123,5 @@ class Rescore(Message, frozen=True, kw_only=True):
     """Asks the ingest service to publish an archived night again."""
 
     streams: tuple[Stream, ...]
+    duration_s: Seconds
     context: VersionedContext

@@ -1,28 +1,49 @@
 """What a sender and the severity service say to each other over HTTP. Labels, age and intake take this way alone."""
 
+import hashlib
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
-from sleepward_shared.context import Context
-from sleepward_shared.messages import Fingerprint, Lane, Run, VersionedContext
-from sleepward_shared.signals import MAX_DURATION_H, Channel, Stream
+from sleepward_shared.marks import Marks
+from sleepward_shared.messages import Fingerprint, Lane, Run, Seconds, VersionedContext
+from sleepward_shared.signals import Channel, Stream
+
+Bed = Annotated[str, Meta(min_length=1, max_length=64)]
 
 
 class ChannelDescription(msgspec.Struct, frozen=True):
     channel: Channel
     label: str
+    signal_numbers: tuple[int, ...] = ()
+    scale: float = 1.0
+
+
+class NightClock(msgspec.Struct, frozen=True):
+    """What annotations are aligned by."""
+
+    started_at: Annotated[datetime, Meta(tz=False)] | None = None
+    main_start_s: float = 0.0  # The start of the PSG, where another device started before it.
 
 
 class RecordingDescription(msgspec.Struct, frozen=True):
-    duration_s: Annotated[float, Meta(gt=0, le=MAX_DURATION_H * 3600)]
+    duration_s: Seconds  # So far, while it is growing.
     channels: Annotated[tuple[ChannelDescription, ...], Meta(min_length=1)]
-    context: Context = Context()  # Without the age, which the severity service adds.
+    noted: Marks = Marks()  # From annotations.
+    measured: Marks = Marks()  # From PAP and position channels.
+    clock: NightClock = NightClock()
+    identity: dict[str, str] = {}
     header_age_years: Annotated[float, Meta(ge=0, le=120)] | None = None
+    growing: bool = False
     simulated: bool = False
     notes: tuple[str, ...] = ()
+
+    @property
+    def marks(self) -> Marks:
+        return self.noted.beside(self.measured)
 
     @property
     def streams(self) -> list[Stream]:
@@ -37,13 +58,21 @@ class Registration(msgspec.Struct, frozen=True):
     lane: Lane
     recording: RecordingDescription
     intake: dict[str, object] | None = None  # Stored only if the recording is accepted.
+    bed: Bed | None = None
+    is_update: bool = False  # From a sender in mid-night. One that starts afresh also gets a failed stream retried.
+
+    @property
+    def signals_fingerprint(self) -> str:
+        """The same files give other signals when other channels are chosen."""
+        return hashlib.sha256(msgspec.json.encode((self.fingerprint, self.recording.channels))).hexdigest()[:32]
 
 
 class Admission(msgspec.Struct, frozen=True):
     run: Run
+    lane: Lane  # A study stays in the lane in which it started.
     context: VersionedContext
-    needs_signals: bool  # False where the study already has its final report.
-    analysed_s: float  # A paced sender that starts again catches up to here at full speed.
+    needs_signals: bool  # False where every stream has ended.
+    analysed_s: float  # Kafka surely has everything before this.
 
 
 class State(StrEnum):
@@ -64,3 +93,5 @@ class StudyProgress(msgspec.Struct, frozen=True):
     revision: int
     analysed_s: float  # How far the slowest stream has come.
     simulated: bool
+    bed: str | None = None
+    recorded_s: float | None = None  # Not known while the recording grows.

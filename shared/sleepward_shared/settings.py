@@ -7,7 +7,7 @@ from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sleepward_shared.analyser import ModelPaths
-from sleepward_shared.errors import SleepwardError
+from sleepward_shared.errors import OutageError, SleepwardError
 
 
 class Settings(BaseSettings):
@@ -23,6 +23,8 @@ class Settings(BaseSettings):
     api_url: str | None = None
     api_token: SecretStr | None = None
     http_host: str = "127.0.0.1"
+    channel_map: Path | None = None
+    watch_dir: Path | None = None
 
     ecg_model: Path | None = None
     oximetry_model: Path | None = None
@@ -52,7 +54,7 @@ class Settings(BaseSettings):
         """The text of a setting that the caller cannot do without."""
         value = getattr(self, name)
         if value is None:
-            raise SleepwardError(
+            raise OutageError(
                 f"No stack is running in {self.home}. Start one with `sleepward up`, or set SLEEPWARD_{name.upper()}."
             )
         return value.get_secret_value() if isinstance(value, SecretStr) else str(value)

@@ -28,8 +28,8 @@ class Stream(StrEnum):
 class Role(StrEnum):
     """What a channel measures. A recording has at most one channel in each role.
 
-    Ingest delivers gases in mmHg, SpO2 in percent, pulse in beats a minute and PAP pressure in cmH2O.
-    Flow, belts and ECG keep the file's unit and may have either polarity.
+    Ingest delivers it in the unit of `UNITS`. Flow, belts and ECG keep the file's unit, and may have
+    either polarity.
     """
 
     NASAL_PRESSURE = "nasal_pressure"
@@ -52,6 +52,14 @@ class Role(StrEnum):
         if self is Role.ECG:
             return Stream.ECG
         return Stream.OXIMETRY if self in (Role.SPO2, Role.PULSE) else Stream.RESPIRATION
+
+
+UNITS = {
+    **dict.fromkeys((Role.CAPNOGRAM, Role.END_TIDAL_CO2, Role.END_TIDAL_O2), "mmHg"),
+    Role.PAP_PRESSURE: "cmH2O",
+    Role.SPO2: "%",
+    Role.PULSE: "bpm",
+}
 
 
 class Channel(msgspec.Struct, frozen=True):

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from sleepward_ingest.marks import context_from
+from sleepward_ingest.night.marks import marks_from
+from sleepward_ingest.night.recording import open_recording
 from sleepward_ingest.readers.source import Annotation
-from sleepward_ingest.recording import open_recording
 from sleepward_shared.context import Context, Span, Stage, StageSpan, Therapy, TherapySpan
 from tests.support.edf import signal, wave, write_edf
 
 
 def context(*marks):
-    return context_from([Annotation(*mark) for mark in marks], 1000)
+    return marks_from([Annotation(*mark) for mark in marks], 1000).context
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_therapy_runs_from_its_mark():
 
 
 def therapy(tmp_path, *signals):
-    return open_recording([write_edf(tmp_path / "n.edf", list(signals))]).description.context.therapy
+    return open_recording([write_edf(tmp_path / "n.edf", list(signals))]).description.marks.context.therapy
 
 
 def test_a_split_night_is_found_from_the_pressure(tmp_path):

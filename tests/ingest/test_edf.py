@@ -1,13 +1,18 @@
 import datetime as dt
+import gzip
+import os
 import tracemalloc
 import warnings
 
 import edfio
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from sleepward_ingest.night.options import ReadOptions
+from sleepward_ingest.night.recording import open_recording
 from sleepward_ingest.readers import read_source
-from sleepward_ingest.recording import open_recording
 from sleepward_shared.context import Span
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.signals import Role
@@ -74,14 +79,72 @@ def test_a_header_as_vendors_spell_it_gives_the_same_samples(night, old, new):
     np.testing.assert_array_equal(airflow(night), clean)
 
 
-def test_a_file_that_is_cut_short_gives_its_whole_records_and_says_so(night):
+def test_a_file_being_written_gives_its_whole_records(night):
     clean = airflow(night)
+    replace_bytes(night, b"15      4 ", b"-1      4 ")
     night.write_bytes(night.read_bytes()[:-100])
-
     np.testing.assert_array_equal(airflow(night), clean[:-50])
-    assert open_recording([night]).description.notes == (
-        "A file is cut short: it holds 14 of the 15 records it states.",
-    )
+
+
+@pytest.mark.parametrize("stated", [14, 16, 99999999])
+def test_a_header_that_lies_about_its_size_is_refused_unless_salvaged(night, stated):
+    replace_bytes(night, b"15      4 ", b"%-8d4 " % stated)
+    with pytest.raises(SleepwardError, match=f"holds 15 whole records, but its header states {stated:,}"):
+        open_recording([night])
+
+    description = open_recording([night], ReadOptions(salvage=True)).description
+    assert (description.duration_s, len(description.notes)) == (60, 1)
+
+
+def test_gzip_gives_the_same_samples_and_half_a_gzip_is_refused(night):
+    packed = night.with_suffix(".edf.gz")
+    packed.write_bytes(gzip.compress(night.read_bytes()))
+    np.testing.assert_array_equal(airflow(packed), airflow(night))
+
+    packed.write_bytes(packed.read_bytes()[:-50])
+    with pytest.raises(SleepwardError, match="not a whole gzip file"):
+        open_recording([packed])
+
+
+def test_a_physical_minimum_above_the_maximum_inverts_the_signal(night):
+    clean = airflow(night)
+    content = bytearray(night.read_bytes())
+    low, high = content.index(b"-2.5    "), content.rindex(b"2.5     ", 0, 1280)
+    content[low : low + 8], content[high : high + 8] = b"2.5     ", b"-2.5    "
+    night.write_bytes(content)
+    np.testing.assert_allclose(airflow(night), -clean, atol=1e-6)
+
+
+def test_a_day_of_64_channels_at_1_khz_is_within_the_limits(tmp_path):
+    signals = [wave("ECG" if number == 63 else f"EEG {number}", 1000, 1) for number in range(64)]
+    path = tmp_path / "day.edf"
+    edfio.Edf(signals).write(path)
+    replace_bytes(path, b"1       1       64  ", b"86400   1       64  ")
+    os.truncate(path, 256 * 65 + 86400 * 128_000)  # Sparse, so it takes no room.
+
+    timeline = open_recording([path]).timeline
+    assert (timeline.duration_s, len(timeline.read(Role.ECG, 86399, 86400))) == (86400, 1000)
+
+    os.truncate(path, 65 << 30)
+    with pytest.raises(SleepwardError, match="more than 64 GiB"):
+        open_recording([path])
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(st.integers(0, 1400), st.sampled_from([b"0", b"-", b"9999", b"1e99", b" ", b"\xff", b"."]))))
+def test_a_header_with_any_damage_is_read_or_refused_but_never_crashes(tmp_path_factory, edits):
+    path = tmp_path_factory.getbasetemp() / "damaged.edf"
+    content = bytearray(write_edf(path, [wave("Flow", 5, 4), wave("SpO2", 1, 4), wave("Pos", 1, 4)]).read_bytes())
+    for at, text in edits:
+        content[at : at + len(text)] = text
+    path.write_bytes(content)
+    try:
+        timeline = open_recording([path]).timeline
+    except SleepwardError as error:
+        assert "damaged.edf" in str(error)
+    else:
+        for role, channel in timeline.channels.items():
+            assert len(timeline.read(role, 0, timeline.duration_s)) == channel.index_at(timeline.duration_s)
 
 
 def test_an_empty_calibration_range_loses_that_channel_alone(night):
@@ -118,6 +181,8 @@ def test_the_age_turns_on_the_birthday_and_placeholders_give_none(tmp_path, born
     ("damage", "cause"),
     [
         (lambda content: content[:300], "cut off inside its header"),
+        (lambda content: content[:252] + b"9999" + content[256:], "9,999 signals; the limit is 1,024"),
+        (lambda content: content[:184] + b"512     " + content[192:], "its size reads '512'"),
         (lambda content: content[:1280], "no whole data record"),
         (lambda content: content[:252] + b"many" + content[256:], "number of signals reads 'many'"),
         (lambda content: content[:244] + b"nan     " + content[252:], "record duration reads 'nan'"),

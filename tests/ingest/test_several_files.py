@@ -4,7 +4,8 @@ import edfio
 import numpy as np
 import pytest
 
-from sleepward_ingest.recording import open_recording
+from sleepward_ingest.night.options import ReadOptions
+from sleepward_ingest.night.recording import open_recording
 from sleepward_shared.context import Stage, StageSpan
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.signals import Role
@@ -25,9 +26,9 @@ def test_files_are_aligned_by_their_clocks_in_any_order(tmp_path):
 
     expected = [*[95] * 60, *[np.nan] * 7140, *[90] * 60]
     np.testing.assert_allclose(recording.timeline.read(Role.SPO2, 0, 7260), expected, atol=0.001)
-    assert recording.description.context.stages == (StageSpan(10, 30, Stage.N2),)
+    assert recording.description.marks.context.stages == (StageSpan(10, 30, Stage.N2),)
     assert recording.description == reversed_recording.description
-    assert recording.fingerprint() == reversed_recording.fingerprint() != open_recording(paths[:2]).fingerprint()
+    assert recording.fingerprint() == reversed_recording.fingerprint() != open_recording(paths[:1]).fingerprint()
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ def test_files_are_aligned_by_their_clocks_in_any_order(tmp_path):
     [
         ({"signals": [wave("Airflow")], "start": after(30)}, "both hold airflow for the same time"),
         ({"signals": [wave("Airflow", 20)], "start": after(90)}, "at different rates"),
-        ({"signals": [wave("ECG")], "patient": edfio.Patient(code="B")}, "name different patients"),
+        ({"signals": [wave("ECG")], "patient": edfio.Patient(code="B")}, "names another patient"),
         ({"signals": [], "annotations": [(0, 30, "Sleep stage 2")], "start": after(86400)}, "outside the recording"),
     ],
 )
@@ -45,9 +46,33 @@ def test_files_that_do_not_make_one_night_are_refused(tmp_path, second, cause):
         open_recording([first, write_edf(tmp_path / "b.edf", **second)])
 
 
+def test_the_users_word_joins_files_that_name_different_patients(tmp_path):
+    paths = [write_edf(tmp_path / f"{n}.edf", [wave(n)], patient=edfio.Patient(code=n)) for n in ("Airflow", "ECG")]
+    assert len(open_recording(paths, ReadOptions(same_patient=True)).description.channels) == 2
+
+
+def test_a_separate_oximeter_is_aligned_and_scoring_counts_from_the_psg(tmp_path):
+    rows = [f"{after(second - 20):%Y-%m-%d,%H:%M:%S},{90 + second // 10},60" for second in range(80)]
+    (tmp_path / "ring.csv").write_text("\n".join(["DATE,TIME,SPO2,PULSE", *rows]))
+    (tmp_path / "stages.csv").write_text("stage\nW\nN2\n")
+    psg = write_edf(tmp_path / "psg.edf", [wave("Airflow"), wave("Thor"), wave("Abdo")])
+
+    recording = open_recording([psg, tmp_path / "ring.csv", tmp_path / "stages.csv"])
+
+    assert np.isnan(recording.timeline.read(Role.AIRFLOW, 0, 80)).sum() == 200
+    assert recording.timeline.read(Role.SPO2, 20, 21) == [92]
+    assert recording.description.marks.context.stages[1] == StageSpan(50, 30, Stage.N2)
+
+
+def test_a_pap_devices_events_end_at_their_stamp(real_data):
+    marks = open_recording(list((real_data / "breathing/cpap-night-1").iterdir())).description.marks
+    # Stamped 3,895 s into a file that starts 9 s before the flow.
+    assert (marks.events[0].end_s, marks.events[0].duration_s) == (3886, 12)
+
+
 def test_a_pap_devices_night_of_several_parts_is_one_treated_night(real_data):
     recording = open_recording(list((real_data / "breathing/cpap-night-2").iterdir()))
 
     assert sum(span.duration_s for span in recording.timeline.recorded) == pytest.approx(5.4 * 3600, rel=0.02)
-    treated = recording.description.context.treated_seconds(round(recording.description.duration_s))
+    treated = recording.description.marks.context.treated_seconds(round(recording.description.duration_s))
     assert all(treated[round(span.start_s) : round(span.end_s)].all() for span in recording.timeline.recorded)

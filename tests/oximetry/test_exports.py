@@ -80,8 +80,8 @@ def test_rows_are_placed_by_their_time(tmp_path, times, expected):
     [
         ("Sats,Rate\n96,60\n95,60", "--step"),
         ("Time,SpO2\n23:40,96\n23:40,95", "--step"),
-        ("time,pulse\n0,60\n1,60", "one column of SpO2"),
-        ("a,b\n1,2", "No header row"),
+        ("time,pulse\n0,60\n1,60", "table with an SpO2"),
+        ("a,b\n1,2", "table with an SpO2"),
         ("time,spo2\n0,96", "only one moment"),
         ("time,spo2\n0,96\n1,96\n2,96\n1,96\n2,96", "backwards at row 5"),
         ("time,spo2\n0,96\nlate,96\n2,96", "time in row 3"),

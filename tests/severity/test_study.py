@@ -5,8 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sleepward_severity.patient import Intake
-from sleepward_severity.study import RecordingConflictError, Study
+from sleepward_severity.study import Study
 from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.context import Context, Stage, StageSpan
+from sleepward_shared.errors import ConflictError
+from sleepward_shared.marks import Marks
 from sleepward_shared.messages import RESCORE_TOPIC, Finding, Lane, Run
 from sleepward_shared.registration import ChannelDescription, RecordingDescription, Registration, State
 from sleepward_shared.signals import Channel, Role, Stream
@@ -23,7 +26,7 @@ def registered(header_age_years=None):
 
 def finding(stream, position_s, revision=1, context_version=1):
     return Finding(
-        run=Run("s", FINGERPRINT, revision),
+        run=Run("s", registered().scoring.run.fingerprint, revision),
         stream=stream,
         position_s=position_s,
         context_version=context_version,
@@ -82,5 +85,35 @@ def test_the_intakes_age_outranks_the_headers():
 
 
 def test_another_recording_is_refused():
-    with pytest.raises(RecordingConflictError):
+    with pytest.raises(ConflictError):
         final().with_recording(Registration("b" * 32, Lane.LIVE, RecordingDescription(900, CHANNELS)), None)
+
+
+STAGED = Marks(Context(stages=(StageSpan(0, 600, Stage.N2),)))
+
+
+def again(study, is_update=False, **changes):
+    recording = RecordingDescription(**{"duration_s": 900, "channels": CHANNELS, **changes})
+    return study.with_recording(Registration(FINGERPRINT, Lane.LIVE, recording, is_update=is_update), None)
+
+
+def test_a_hypnogram_rescores_the_night_and_a_replay_without_it_keeps_it():
+    for staged in (final().with_marks(STAGED), again(final(), noted=STAGED)):
+        assert staged.progress.state is State.RESCORING
+        assert again(staged).admission.context == staged.admission.context
+        assert staged.admission.context.context == STAGED.context
+
+
+@pytest.mark.parametrize("change", [{"channels": CHANNELS[:1]}, {"duration_s": 1000, "growing": True}])
+def test_other_channels_or_a_file_that_grew_again_are_sent_anew(change):
+    admission = again(final(), **change).admission
+    assert (admission.needs_signals, admission.run.revision, admission.analysed_s) == (True, 2, 0)
+
+
+def test_following_a_finished_night_again_changes_nothing():
+    assert again(final(), growing=True) == final()
+
+
+def test_a_failed_stream_is_retried_by_a_new_sender_but_not_by_every_update():
+    failed = registered().with_findings([Finding.failed(registered().scoring.run, Stream.ECG, "A fault.")])
+    assert (again(failed, is_update=True).progress.revision, again(failed).progress.revision) == (1, 2)

@@ -20,12 +20,12 @@ def test_a_hole_is_never_filled_with_zeros_and_a_second_pass_mends_it(tmp_path):
     archive = StudyArchive(tmp_path, RUN)
     for message in NIGHT[:2] + NIGHT[3:]:
         archive.store(Stream.OXIMETRY, message)
-    assert not archive.is_whole(Stream.OXIMETRY)
+    assert not archive.reaches(Stream.OXIMETRY, 8)
     assert archive.excerpt(Role.SPO2, 0, 8).samples.tolist() == [0, 1, 2, 3]
 
     for message in NIGHT:
         archive.store(Stream.OXIMETRY, message)
-    assert archive.is_whole(Stream.OXIMETRY)
+    assert archive.reaches(Stream.OXIMETRY, 8)
     excerpt = archive.excerpt(Role.PULSE, 2.5, 99)
     assert excerpt.start_s == 3
     np.testing.assert_array_equal(excerpt.samples, [3, np.nan, np.nan, 6, 7])

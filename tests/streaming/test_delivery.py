@@ -145,7 +145,7 @@ def test_a_second_worker_that_joins_freezes_and_leaves_loses_nothing(stack, shor
     def all_past(position_s):
         return all(stack.progress(each)["analysed_s"] > position_s for each in studies)
 
-    second = stack.local.add_service("second-ecg", "ecg", *free_ports(1))
+    second = stack.local.add_service("second-ecg", "ecg", *free_ports(0))
     try:
         stack.until(second.is_ready)
         play(2000, 4000)

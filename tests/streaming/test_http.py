@@ -7,7 +7,9 @@ import pytest
 from redis import AuthenticationError, Redis
 
 from sleepward.services import SERVICE_NAMES
+from sleepward_ingest.streaming import http as ingest_http
 from sleepward_severity.http.app import create_app
+from sleepward_shared.runtime.service import Connections
 
 
 def test_every_route_of_severity_refuses_a_caller_without_the_token(stack):
@@ -18,6 +20,14 @@ def test_every_route_of_severity_refuses_a_caller_without_the_token(stack):
     for method, path in [*routes, ("get", "/api"), ("get", "/api/studies/"), ("delete", "/api/studies/x")]:
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": "sleepward_session=wrong"}):
             assert stack.anonymous.request(method, path, headers=headers).status_code == 401, (method, path)
+
+
+def test_every_route_of_ingest_refuses_a_caller_without_the_token(stack):
+    paths = ingest_http.create_app(Connections(stack.settings, redis=None, sender=None)).openapi()["paths"]
+    assert len(paths) == 6
+    for path, methods in paths.items():
+        url = stack.local.urls["ingest"] + re.sub(r"{.*?}", "x", path)
+        assert [stack.anonymous.request(method, url).status_code for method in methods] == [401]
 
 
 @pytest.mark.parametrize("service", SERVICE_NAMES)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from sleepward_ingest.recording import open_recording
+from sleepward_ingest.night.recording import open_recording
 from sleepward_severity.patient import Intake
 from sleepward_shared.archive import StudyArchive
-from sleepward_shared.messages import ALL_TOPICS, Lane, Run
+from sleepward_shared.messages import ALL_TOPICS, Lane
 from sleepward_shared.runtime.kafka import connection_options
 from sleepward_shared.signals import Stream
 from tests.support.edf import pause_after, replace_bytes, signal, wave, write_edf
@@ -100,10 +100,10 @@ def test_intake_gives_the_same_report_whenever_it_arrives(stack, short_night, ch
 def test_the_archive_holds_every_sample(stack, short_night, study):
     assert stack.run("replay", short_night, "--study", study).returncode == 0
     recording = open_recording([short_night])
-    archive = StudyArchive(stack.settings.archive_dir, Run(study, recording.fingerprint(), 1))
-    stack.until(lambda: all(archive.is_whole(stream) for stream in Stream))
-
+    archive = StudyArchive(stack.settings.archive_dir, ManualSender(stack, short_night, study).admission.run)
     end_s = recording.description.duration_s
+    stack.until(lambda: all(archive.reaches(stream, end_s) for stream in Stream))
+
     for role in recording.timeline.channels:
         np.testing.assert_array_equal(archive.read(role, 0, end_s), recording.timeline.read(role, 0, end_s))
 

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
-from sleepward_ingest.chunking import night_messages
-from sleepward_ingest.recording import open_recording
+from sleepward_ingest.night.chunking import StreamWriter
+from sleepward_ingest.night.recording import open_recording
 from sleepward_shared.messages import Lane
 from sleepward_shared.registration import Admission, Registration
 from sleepward_shared.runtime.kafka import open_sender
@@ -26,8 +26,8 @@ class ManualSender:
         """Pairs of topic and message."""
         timeline, admission = self._timeline, self.admission
         channels = list(timeline.channels.values())
-        night = night_messages(
-            admission.run, admission.context, channels, timeline.recorded, timeline.read, lambda _: chunk_s
+        night = StreamWriter(admission.run, channels).night(
+            admission.context, timeline.recorded, timeline.read, lambda _: chunk_s
         )
         return [
             (self._lane.topic(stream), message)

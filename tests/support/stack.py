@@ -46,9 +46,9 @@ def assert_refused(result, cause):
     assert cause in line
 
 
-def analyzed(path, intake=None):
+def analyzed(paths, intake=None, **options):
     """The embedded shell's report, as JSON gives it."""
-    return json.loads(msgspec.json.encode(analyze([path], intake)))
+    return json.loads(msgspec.json.encode(analyze(paths, intake, **options)))
 
 
 class Stack:
@@ -98,7 +98,10 @@ class Stack:
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory, private_home):
     """A missing server is installed, and a failure to start it fails the test: nothing here skips."""
-    with LocalStack(Settings(home=tmp_path_factory.mktemp("stack")), port=0) as local:
+    home = tmp_path_factory.mktemp("stack")
+    (home / "beds").mkdir()
+    (home / "settings.env").write_text(f"SLEEPWARD_WATCH_DIR={home / 'beds'}")
+    with LocalStack(Settings(home=home), port=0) as local:
         running = Stack(local)
         with running.http, running.anonymous, running.redis:
             yield running

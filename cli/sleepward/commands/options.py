@@ -5,12 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sleepward_shared.errors import SleepwardError
-
 if TYPE_CHECKING:
+    from sleepward_ingest.night.options import ReadOptions
     from sleepward_severity.patient import Intake
-
-_INTAKE_LIMIT_BYTES = 64 << 10
 
 NightFiles = Annotated[list[Path], typer.Argument(metavar="FILE...", help="The files of one night.")]
 IntakeFile = Annotated[Path | None, typer.Option("--intake", metavar="FILE", help="The patient's intake, as JSON.")]
@@ -19,15 +16,33 @@ RowStep = Annotated[
     typer.Option("--step", metavar="SECONDS", help="The time between rows, for an oximeter export without times."),
 ]
 
+StudyOption = Annotated[
+    str, typer.Option("--study", metavar="ID", help="The study's id. It enters topics, so use no name.")
+]
+ChannelOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--channel", metavar="ROLE=LABEL", help="Give a channel its role. May be repeated.", show_default=False
+    ),
+]
+SalvageOption = Annotated[bool, typer.Option("--salvage", help="Read an EDF whose size contradicts its header.")]
+SamePatientOption = Annotated[
+    bool, typer.Option("--same-patient", help="Join files although their headers name different patients.")
+]
+WaitOption = Annotated[bool, typer.Option("--wait", help="Wait for the final report.")]
+WaitJsonOption = Annotated[bool, typer.Option("--json", help="Wait, and print the report on standard output.")]
+
 
 def read_intake(path: Path | None) -> "Intake | None":
-    from sleepward_severity.patient import parse_intake
+    from sleepward.embedded import read_intake_file
 
-    if path is None:
-        return None
-    if path.stat().st_size > _INTAKE_LIMIT_BYTES:
-        raise SleepwardError(f"{path} is too large for an intake; the limit is {_INTAKE_LIMIT_BYTES >> 10} KiB.")
-    try:
-        return parse_intake(path.read_bytes())
-    except SleepwardError as error:
-        raise SleepwardError(f"{path}: {error}") from error
+    return read_intake_file(path) if path else None
+
+
+def read_options(
+    channels: list[str] | None, step_s: float | None = None, salvage: bool = False, same_patient: bool = False
+) -> "ReadOptions":
+    from sleepward_ingest.night.options import ReadOptions, parse_assignments
+    from sleepward_shared.settings import load_settings
+
+    return ReadOptions(parse_assignments(channels or (), load_settings().channel_map), step_s, salvage, same_patient)

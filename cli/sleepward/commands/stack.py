@@ -17,6 +17,10 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def up(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For the pages and the API.")] = DEFAULT_PORTS["severity"],
+    ingest_port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="For pushes and uploads.", show_default="8751 beside 8750, else any"),
+    ] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Play three simulated beds.")] = False,
 ) -> None:
     """Start and supervise Kafka, Redis and the five services. Ctrl-C stops them."""
@@ -29,13 +33,16 @@ def up(
             signal.signal(number, _stop)
     settings = load_settings()
     messages.print(f"Starting Sleepward in {settings.home}")
-    with LocalStack(settings, port) as stack:
+    if ingest_port is None:
+        ingest_port = DEFAULT_PORTS["ingest"] if port == DEFAULT_PORTS["severity"] else 0
+    with LocalStack(settings, port, ingest_port) as stack:
         if demo:
             stack.add_python("demo", ["-m", "sleepward.stack.demo_ward"], lambda: True)
         link = _sign_in_link(stack.settings)
         typer.echo(f"Ready at {stack.urls['severity']}")
         typer.echo(f"Open this link to sign in; it works once: {link}")
         typer.echo(f"`sleepward token` prints the API token, which is kept in {settings.stack_file}")
+        typer.echo(f"Devices push samples and upload files to {stack.urls['ingest']}")
         stack.supervise(lambda child: messages.print(f"{child.name} died and was started again; see {child.log_file}"))
 
 
@@ -70,7 +77,7 @@ def _stop(*_: object) -> None:
 def _sign_in_link(settings: "Settings") -> str:
     import asyncio
 
-    from sleepward_ingest.client import SeverityClient
+    from sleepward_ingest.streaming.client import SeverityClient
 
     async def ask() -> str:
         async with SeverityClient(settings) as severity:

@@ -5,10 +5,10 @@ import itertools
 
 import msgspec
 
-from sleepward_ingest.client import StudyConflictError
-from sleepward_ingest.publish import Playback, publish
-from sleepward_ingest.recording import open_recording
+from sleepward_ingest.night.recording import open_recording
 from sleepward_ingest.simulator import Scenario, write_night
+from sleepward_ingest.streaming.publish import Playback, publish
+from sleepward_shared.errors import ConflictError
 from sleepward_shared.messages import Lane
 from sleepward_shared.settings import Settings, load_settings
 
@@ -27,10 +27,12 @@ async def _play_bed(number: int, scenario: Scenario, settings: Settings) -> None
     recording = open_recording([path])
     # A night that is final is skipped, and one that was interrupted goes on.
     for night in itertools.count(1):
-        playback = Playback(f"{path.stem}-night-{night}", Lane.LIVE, speed=1, head_start_s=_HEAD_START_S)
+        playback = Playback(
+            f"{path.stem}-night-{night}", Lane.LIVE, speed=1, head_start_s=_HEAD_START_S, bed=f"demo-{number}"
+        )
         try:
             await publish(recording, playback, settings, lambda _: None)
-        except StudyConflictError:
+        except ConflictError:
             continue  # Another release of the simulator wrote that night.
 
 

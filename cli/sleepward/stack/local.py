@@ -28,14 +28,14 @@ _START_TIMEOUT_S = 180
 class LocalStack:
     """A context manager: entering returns once everything is ready, and leaving stops all of it."""
 
-    def __init__(self, settings: Settings, port: int) -> None:
+    def __init__(self, settings: Settings, port: int, ingest_port: int = 0) -> None:
         """Port 0 takes any free one."""
         self.home = settings.home.absolute()
         self.children: dict[str, Child] = {}
         self.urls: dict[str, str] = {}
         self.environment: dict[str, str] = {}
         self._settings = settings
-        self._port = port
+        self._fixed_ports = {"severity": port, "ingest": ingest_port}
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -78,10 +78,13 @@ class LocalStack:
 
     def _start(self) -> None:
         self._lock_home()
-        names = ["severity", "kafka", "controller", "redis", *(n for n in SERVICE_NAMES if n != "severity")]
-        _require_free(self._port)
+        wanted = {
+            **self._fixed_ports,
+            **dict.fromkeys(("kafka", "controller", "redis", "loopgain", "oximetry", "ecg"), 0),
+        }
+        free_ports(*wanted.values())  # Fails before an installation, not after it.
         programs = find_programs(self._settings.cache.absolute())
-        ports = dict(zip(names, free_ports(len(names), first=self._port), strict=True))
+        ports = dict(zip(wanted, free_ports(*wanted.values()), strict=True))
         token = self._settings.require("api_token") if self._settings.api_token else secrets.token_urlsafe(32)
         kafka_password, redis_password = secrets.token_hex(24), secrets.token_hex(24)
         addresses = {
@@ -134,17 +137,18 @@ class LocalStack:
         draft.replace(self._settings.stack_file)
 
 
-def free_ports(count: int, first: int = 0) -> list[int]:
+def free_ports(*wanted: int) -> list[int]:
+    """Each 0 is replaced by a port that is free."""
+    ports = {}
     with ExitStack() as held:
-        listeners = [held.enter_context(socket.create_server((LOOPBACK, p))) for p in [first, *[0] * (count - 1)]]
-        return [listener.getsockname()[1] for listener in listeners]
-
-
-def _require_free(port: int) -> None:
-    try:
-        free_ports(1, first=port)
-    except OSError as error:
-        raise SleepwardError(f"Port {port} is in use or not allowed. Choose another with --port.") from error
+        for number in sorted(range(len(wanted)), key=lambda number: -wanted[number]):
+            try:
+                ports[number] = held.enter_context(socket.create_server((LOOPBACK, wanted[number]))).getsockname()[1]
+            except OSError as error:
+                raise SleepwardError(
+                    f"Port {wanted[number]} is in use or not allowed. Choose another with --port or --ingest-port."
+                ) from error
+    return [ports[number] for number in range(len(wanted))]
 
 
 def _is_healthy(port: int) -> bool:

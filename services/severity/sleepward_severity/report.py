@@ -6,16 +6,19 @@ from typing import Any, Literal
 import msgspec
 
 from sleepward_severity.patient import Patient
+from sleepward_severity.scoring.night import ScoredNight
 from sleepward_severity.sections.base import Missing, Status
 from sleepward_severity.sections.ecg import EcgSection, ecg_section
 from sleepward_severity.sections.grade import SeveritySection, severity_section
+from sleepward_severity.sections.imported_scoring import ImportedScoringSection, imported_scoring_section
 from sleepward_severity.sections.intake import IntakeSection, intake_section
 from sleepward_severity.sections.loop_gain import LoopGainSection, loop_gain_section
 from sleepward_severity.sections.oximetry import OximetrySection, oximetry_section
 from sleepward_severity.sections.recording import PatientSection, RecordingSection, patient_section, recording_section
 from sleepward_severity.sections.respiration import RespirationSection, respiration_section
+from sleepward_severity.sections.sleep import SleepSection, sleep_section
 from sleepward_shared.analyser import ModelPaths
-from sleepward_shared.context import Context
+from sleepward_shared.marks import Marks
 from sleepward_shared.registration import RecordingDescription, State
 from sleepward_shared.signals import Stream
 from sleepward_shared.summaries.breathing import BreathingSummary
@@ -34,7 +37,7 @@ SUMMARY_TYPES: Mapping[Stream, type[msgspec.Struct]] = {
 _NO_GRADE_BECAUSE = {
     State.AWAITING_RECORDING: "No recording has arrived yet, and intake alone gives no grade.",
     State.STREAMING: "The night is graded once it has ended.",
-    State.RESCORING: "The night is being scored again, as the patient's age changed.",
+    State.RESCORING: "The night is being scored again, as the patient's age or the night's marks changed.",
     State.FAILED: "An analyser could not finish, so the night is not graded. Replay it to try again.",
 }
 
@@ -47,6 +50,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     recording: RecordingSection
     severity: SeveritySection
     respiration: RespirationSection
+    sleep: SleepSection
+    imported_scoring: ImportedScoringSection
     loop_gain: LoopGainSection
     oximetry: OximetrySection
     ecg: EcgSection
@@ -76,19 +81,24 @@ def build_report(
     state: State = State.FINAL,
     analysed_s: float | None = None,
 ) -> Report:
-    context = patient.applied_to(recording.context if recording else Context())
+    marks = recording.marks if recording else Marks()
+    context = patient.applied_to(marks.context)
     respiration = respiration_section(summaries.breathing, summaries.oximetry, context)
     oximetry = oximetry_section(summaries.oximetry)
     if state is State.FINAL:
         severity = severity_section(respiration, oximetry, patient)
     else:
         severity = SeveritySection(status=Status.UNAVAILABLE, reason=_NO_GRADE_BECAUSE[state])
+    recorded = recording_section(recording, analysed_s)
+    night = ScoredNight.of(recorded.duration_s or 0, context, summaries.breathing, summaries.oximetry, respiration)
     return Report(
         state=state,
         patient=patient_section(patient),
-        recording=recording_section(recording, analysed_s),
+        recording=recorded,
         severity=severity,
         respiration=respiration,
+        sleep=sleep_section(night, marks.positions),
+        imported_scoring=imported_scoring_section(night, marks.events),
         loop_gain=loop_gain_section(summaries.breathing),
         oximetry=oximetry,
         ecg=ecg_section(summaries.ecg, patient),

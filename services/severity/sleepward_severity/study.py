@@ -11,7 +11,8 @@ from sleepward_severity.report import SUMMARY_TYPES, Report, Summaries, build_re
 from sleepward_severity.sections.base import Missing
 from sleepward_shared import codec
 from sleepward_shared.analyser import ModelPaths
-from sleepward_shared.errors import SleepwardError
+from sleepward_shared.errors import ConflictError, NotFoundError
+from sleepward_shared.marks import Marks
 from sleepward_shared.messages import (
     RESCORE_TOPIC,
     ContextChanged,
@@ -26,19 +27,22 @@ from sleepward_shared.registration import Admission, RecordingDescription, Regis
 from sleepward_shared.signals import Stream
 
 
-class RecordingConflictError(SleepwardError):
-    pass
-
-
 class Scoring(msgspec.Struct, frozen=True):
     """The current revision of a study that has a recording."""
 
     recording: RecordingDescription
+    source_fingerprint: str
     run: Run
     lane: Lane
     context: VersionedContext
+    bed: str | None = None
+    late_marks: Marks = Marks()  # Those that came apart from the recording.
     from_archive: bool = False
     findings: dict[Stream, Finding] = {}
+
+    @property
+    def marked_recording(self) -> RecordingDescription:
+        return replace(self.recording, noted=self.recording.noted.updated_by(self.late_marks))
 
     @property
     def has_ended(self) -> bool:
@@ -65,6 +69,22 @@ class Scoring(msgspec.Struct, frozen=True):
         run = replace(self.run, revision=self.run.revision + 1)
         return replace(self, run=run, from_archive=from_archive, findings={})
 
+    def registered_again(self, registration: Registration) -> "Scoring":
+        """The same files: further on, with other channels chosen, with their scoring, or just as they were."""
+        known, told = self.recording, registration.recording
+        has_other_signals = registration.signals_fingerprint != self.run.fingerprint
+        is_longer = told.duration_s > known.duration_s
+        if told.growing and not (known.growing or is_longer):
+            told = replace(told, growing=False, noted=known.noted, measured=known.measured)
+        scoring = replace(self, recording=told, run=replace(self.run, fingerprint=registration.signals_fingerprint))
+        if not known.growing and told.noted != known.noted and not is_longer:
+            # Leaving a hypnogram out of a second replay does not withdraw it.
+            scoring = replace(scoring, late_marks=self.marked_recording.noted.updated_by(told.noted))
+        has_failed = any(finding.failure for finding in self.findings.values())
+        if has_other_signals or (is_longer and not known.growing) or (has_failed and not registration.is_update):
+            return scoring.next_revision(from_archive=False)
+        return scoring
+
 
 class Study(msgspec.Struct, frozen=True):
     id: str
@@ -81,33 +101,51 @@ class Study(msgspec.Struct, frozen=True):
         if (scoring := self.scoring) is None:
             return StudyProgress(self.id, State.AWAITING_RECORDING, 0, 0.0, simulated=False)
         return StudyProgress(
-            self.id, scoring.state, scoring.run.revision, scoring.analysed_s, scoring.recording.simulated
+            self.id,
+            scoring.state,
+            scoring.run.revision,
+            scoring.analysed_s,
+            scoring.recording.simulated,
+            scoring.bed,
+            None if scoring.recording.growing else scoring.recording.duration_s,
         )
 
     @property
     def admission(self) -> Admission:
         assert self.scoring is not None
         scoring = self.scoring
-        return Admission(scoring.run, scoring.context, scoring.state is State.STREAMING, scoring.analysed_s)
+        return Admission(
+            scoring.run, scoring.lane, scoring.context, scoring.state is State.STREAMING, scoring.analysed_s
+        )
 
     def with_intake(self, intake: Intake) -> "Study":
         return replace(self, intake=intake)._reconciled()
 
+    def with_marks(self, marks: Marks) -> "Study":
+        if self.scoring is None:
+            raise NotFoundError("The study has no recording yet.")
+        return replace(
+            self, scoring=replace(self.scoring, late_marks=self.scoring.late_marks.updated_by(marks))
+        )._reconciled()
+
     def with_recording(self, registration: Registration, intake: Intake | None) -> "Study":
         study = replace(self, intake=intake or self.intake)
-        recording, scoring = registration.recording, self.scoring
-        if scoring is None:
-            context = Patient(study.intake, recording.header_age_years).applied_to(recording.context)
-            run = Run(self.id, registration.fingerprint, revision=1)
-            scoring = Scoring(recording, run, registration.lane, VersionedContext(1, context))
-        elif scoring.run.fingerprint != registration.fingerprint:
-            raise RecordingConflictError(f"The study id {self.id} is already used for another recording.")
-        elif scoring.state is not State.FINAL and (
-            any(finding.failure for finding in scoring.findings.values())
-            or (scoring.recording, scoring.lane) != (recording, registration.lane)
-        ):
-            scoring = replace(scoring, recording=recording, lane=registration.lane)
-            scoring = scoring.next_revision(from_archive=False)
+        if self.scoring is None:
+            recording = registration.recording
+            context = Patient(study.intake, recording.header_age_years).applied_to(recording.marks.context)
+            run = Run(self.id, registration.signals_fingerprint, revision=1)
+            scoring = Scoring(
+                recording,
+                registration.fingerprint,
+                run,
+                registration.lane,
+                VersionedContext(1, context),
+                registration.bed,
+            )
+        elif self.scoring.source_fingerprint == registration.fingerprint:
+            scoring = self.scoring.registered_again(registration)
+        else:
+            raise ConflictError(f"The study id {self.id} is already used for another recording.")
         return replace(study, scoring=scoring)._reconciled()
 
     def with_findings(self, findings: Iterable[Finding]) -> "Study":
@@ -126,7 +164,17 @@ class Study(msgspec.Struct, frozen=True):
             return []
         if scoring.from_archive and not scoring.findings:
             streams = tuple(scoring.recording.streams)
-            return [(RESCORE_TOPIC, Rescore(run=scoring.run, streams=streams, context=scoring.context))]
+            return [
+                (
+                    RESCORE_TOPIC,
+                    Rescore(
+                        run=scoring.run,
+                        streams=streams,
+                        duration_s=scoring.recording.duration_s,
+                        context=scoring.context,
+                    ),
+                )
+            ]
         lane = Lane.REPLAY if scoring.from_archive else scoring.lane
         return [
             (lane.topic(stream), ContextChanged(run=scoring.run, context=scoring.context))
@@ -142,13 +190,13 @@ class Study(msgspec.Struct, frozen=True):
         so_far_s = None
         if scoring.state is State.STREAMING:
             so_far_s = max((finding.position_s for finding in scoring.findings.values()), default=0.0)
-        return build_report(scoring.recording, self.patient, summaries, models, scoring.state, so_far_s)
+        return build_report(scoring.marked_recording, self.patient, summaries, models, scoring.state, so_far_s)
 
     def _reconciled(self) -> "Study":
-        """Follows a change of age: the context moves on, and a night that ended with the old one is rescored."""
+        """Follows a change of age or marks: the context moves on, and a night that has ended is rescored."""
         if (scoring := self.scoring) is None:
             return self
-        context = self.patient.applied_to(scoring.recording.context)
+        context = self.patient.applied_to(scoring.marked_recording.marks.context)
         if context != scoring.context.context:
             scoring = replace(scoring, context=VersionedContext(scoring.context.version + 1, context))
         if scoring.has_ended and scoring.outdated_streams:
@@ -163,5 +211,5 @@ def _summary(scoring: Scoring, stream: Stream) -> object:
     if finding.summary is None:
         return Missing(f"The analysis failed. {finding.failure}")
     if stream in scoring.outdated_streams:
-        return Missing("The patient's age changed, and this part is being scored again.")
+        return Missing("The patient's age or the night's marks changed, so this is being scored again.")
     return codec.decode(finding.summary, SUMMARY_TYPES[stream])

@@ -7,16 +7,16 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 
 from sleepward_shared import codec
-from sleepward_shared.errors import SleepwardError
+from sleepward_shared.errors import OutageError, SleepwardError
 from sleepward_shared.messages import ALL_TOPICS, Message
 from sleepward_shared.settings import Settings
 
 MAX_MESSAGE_BYTES = 4 << 20
-SEND_TIMEOUT_S = 60
 
+_SEND_TIMEOUT_S = 60
 _PARTITIONS = 4
 _HOUR_MS = 3_600_000
 _TOPIC_CONFIG = {
@@ -62,13 +62,16 @@ class Sender:
 
     async def send(self, messages: Iterable[tuple[str, Message]]) -> None:
         """Sends each message to its topic, in order, and returns once the broker has them all."""
-        # An idempotent producer retries for ever, so a broker that is gone shows only as silence.
-        async with asyncio.timeout(SEND_TIMEOUT_S):
-            deliveries = [
-                await self._producer.send(topic, codec.encode(message), key=message.run.study.encode())
-                for topic, message in messages
-            ]
-            await asyncio.gather(*deliveries)
+        try:
+            # An idempotent producer retries for ever, so a broker that is gone shows only as silence.
+            async with asyncio.timeout(_SEND_TIMEOUT_S):
+                deliveries = [
+                    await self._producer.send(topic, codec.encode(message), key=message.run.study.encode())
+                    for topic, message in messages
+                ]
+                await asyncio.gather(*deliveries)
+        except (KafkaError, TimeoutError) as error:
+            raise OutageError(f"Kafka stopped taking messages ({type(error).__name__}). Try again.") from error
 
 
 @asynccontextmanager
@@ -77,8 +80,10 @@ async def open_sender(settings: Settings) -> AsyncIterator[Sender]:
         **connection_options(settings), enable_idempotence=True, max_request_size=2 * MAX_MESSAGE_BYTES
     )
     try:
-        async with asyncio.timeout(SEND_TIMEOUT_S):
-            await producer.start()
+        try:
+            await asyncio.wait_for(producer.start(), _SEND_TIMEOUT_S)
+        except (KafkaError, TimeoutError) as error:
+            raise OutageError(f"Kafka does not answer at {settings.kafka_servers}, or refuses the password.") from error
         yield Sender(producer)
     finally:
         # Whatever was awaited has been delivered; `stop` would wait without end for the rest.

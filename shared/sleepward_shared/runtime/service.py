@@ -6,11 +6,10 @@ import logging
 import signal
 import socket
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import uvicorn
-from aiokafka.errors import KafkaConnectionError
 from fastapi import Depends, FastAPI, Response, status
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -20,6 +19,7 @@ from redis.exceptions import RedisError
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.runtime.auth import TokenCheck
 from sleepward_shared.runtime.consumer import Consumer, Subscription
+from sleepward_shared.runtime.http import service_app
 from sleepward_shared.runtime.kafka import Sender, create_topics, open_sender
 from sleepward_shared.runtime.ledger import Ledger
 from sleepward_shared.settings import Settings
@@ -32,16 +32,11 @@ class Connections:
     sender: Sender
 
 
-def bare_app() -> FastAPI:
-    """Without the generated documentation, whose routes would need no token."""
-    return FastAPI(title="Sleepward", openapi_url=None, redirect_slashes=False)
-
-
 @dataclass(frozen=True)
 class Service:
     subscriptions: Sequence[Subscription]
     jobs: Sequence[Callable[[], Coroutine[Any, Any, None]]] = ()
-    app: FastAPI = field(default_factory=bare_app)
+    app: FastAPI | None = None
 
 
 def serve(name: str, settings: Settings, port: int, build: Callable[[Connections], Service]) -> None:
@@ -53,22 +48,21 @@ def serve(name: str, settings: Settings, port: int, build: Callable[[Connections
     logging.getLogger("aiokafka.conn").addFilter(lambda record: "in the clear" not in str(record.msg))
     try:
         asyncio.run(_serve(name, settings, port, build))
-    except KafkaConnectionError:
-        raise SleepwardError(f"Kafka does not answer at {settings.kafka_servers}, or refuses the password.") from None
     except RedisError as error:
         raise SleepwardError(f"Redis cannot be used: {error}") from None
 
 
 async def _serve(name: str, settings: Settings, port: int, build: Callable[[Connections], Service]) -> None:
     token_check = TokenCheck(settings)
-    await create_topics(settings)
     async with Redis.from_url(settings.require("redis_url")) as redis, open_sender(settings) as sender:
         await redis.ping()
+        await create_topics(settings)
         service = build(Connections(settings, redis, sender))
         consumers = [Consumer(name, each, settings, Ledger(redis, name)) for each in service.subscriptions]
-        _add_monitoring(service.app, consumers, redis, token_check)
+        app = service.app or service_app(settings)
+        _add_monitoring(app, consumers, redis, token_check)
         # Paths name studies, so requests are not logged.
-        server = _Server(uvicorn.Config(service.app, log_config=None, access_log=False, timeout_graceful_shutdown=2))
+        server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2))
         listener = socket.create_server((settings.http_host, port))
 
         def stop() -> None:

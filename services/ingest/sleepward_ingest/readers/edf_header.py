@@ -4,8 +4,10 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import date, datetime
+from io import BufferedIOBase
 from pathlib import Path
 
+from sleepward_ingest.readers.limits import require_channel_count
 from sleepward_shared.errors import SleepwardError
 
 _BYTES_PER_SAMPLE = {b"0": 2, b"\xffBIOSEMI": 3}
@@ -88,17 +90,33 @@ class EdfHeader:
         return age_years if born < self.started_at.date() and age_years <= _OLDEST_YEARS else None
 
 
-def read_header(path: Path) -> EdfHeader:
-    with path.open("rb") as file:
-        block = file.read(_BLOCK_BYTES)
-        bytes_per_sample = _BYTES_PER_SAMPLE.get(block[:8].strip(b" \0"))
-        if bytes_per_sample is None or len(block) < _BLOCK_BYTES:
-            raise SleepwardError(f"{path} is not an EDF file.")
-        (fields,) = _split(block, _FILE_FIELDS, 1)
-        signal_count = int(_required_number(path, fields, "number of signals", minimum=1, maximum=9999))
-        block = file.read(_BLOCK_BYTES * signal_count)
+class UnfinishedFileError(SleepwardError):
+    """The file may only be in the middle of being written."""
+
+
+def is_edf(start: bytes) -> bool:
+    return start[:8].strip(b" \0") in _BYTES_PER_SAMPLE
+
+
+def read_header(path: Path, file: BufferedIOBase) -> EdfHeader:
+    """`path` names the file in errors."""
+    block = file.read(_BLOCK_BYTES)
+    if block and not is_edf(block):
+        raise SleepwardError(f"{path} is not an EDF file.")
+    if len(block) < _BLOCK_BYTES:
+        raise UnfinishedFileError(f"{path} is cut off inside its header.")
+    bytes_per_sample = _BYTES_PER_SAMPLE[block[:8].strip(b" \0")]
+    (fields,) = _split(block, _FILE_FIELDS, 1)
+    signal_count = int(_required_number(path, fields, "number of signals", minimum=1))
+    require_channel_count(path, signal_count)
+    if _number(fields["header size"]) != _BLOCK_BYTES * (1 + signal_count):
+        raise SleepwardError(
+            f"{path} has a damaged header: its size reads {fields['header size']!r}, which does not fit"
+            f" {signal_count} signals."
+        )
+    block = file.read(_BLOCK_BYTES * signal_count)
     if len(block) < _BLOCK_BYTES * signal_count:
-        raise SleepwardError(f"{path} is cut off inside its header.")
+        raise UnfinishedFileError(f"{path} is cut off inside its header.")
 
     signals = []
     offset_bytes = 0
@@ -140,9 +158,9 @@ def _number(text: str) -> float:
         return math.nan
 
 
-def _required_number(path: Path, fields: dict[str, str], name: str, minimum: float, maximum: float = 1e8) -> float:
+def _required_number(path: Path, fields: dict[str, str], name: str, minimum: float) -> float:
     value = _number(fields[name])
-    if not minimum <= value <= maximum:
+    if not minimum <= value <= 1e8:
         raise SleepwardError(f"{path} has a damaged header: its {name} reads {fields[name]!r}.")
     return value
 

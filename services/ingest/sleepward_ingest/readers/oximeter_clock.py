@@ -76,7 +76,7 @@ def _wall_clock(table: Table, names: list[str], has_reading: NDArray[np.bool_]) 
     columns = [column for column, name in enumerate(names) if name in (*_CLOCK_NAMES, *_DATE_NAMES)]
     # Where one column holds Unix time, it is no part of the date.
     stamps = [" ".join(row.cells[c] for c in columns if not row.cells[c].isdigit()) for row in table.rows]
-    parsed = [_split_stamp(stamp) for stamp in stamps]
+    parsed = [split_stamp(stamp) for stamp in stamps]
     of_day_s = np.array([seconds for seconds, _ in parsed])
     if not _is_filled(of_day_s):
         return None
@@ -90,7 +90,7 @@ def _wall_clock(table: Table, names: list[str], has_reading: NDArray[np.bool_]) 
     return replace(clock, started_at=first_day and first_day + timedelta(seconds=float(clock.times_s[0])))
 
 
-def _split_stamp(stamp: str) -> tuple[float, str]:
+def split_stamp(stamp: str) -> tuple[float, str]:
     """The seconds since midnight, and the text that is left for the date."""
     match = _TIME_OF_DAY.search(stamp[:80])
     if match is None:

@@ -1,8 +1,6 @@
 """Reads the CSV exports of pulse oximeters, and any table with a column of SpO2."""
 
-import gzip
 import string
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,8 +14,6 @@ from sleepward_shared.errors import SleepwardError
 from sleepward_shared.signals import MAX_DURATION_H
 from sleepward_shared.tables import Row, parse_number, read_table, words
 
-OXIMETER_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz")
-_LARGEST_BYTES = 64 << 20
 _MAX_ROWS = 1_000_000
 _STEPS_S = (0.01, 60)
 # Phone apps repeat and skip time stamps. Rows further apart than this have a pause between them.
@@ -33,16 +29,13 @@ _UNIT_LETTERS = f"{string.ascii_letters}%/ "
 _UNITS = {"SpO2": "%", "Pulse": "bpm"}
 
 
-def read_oximeter_csv(path: Path, step_s: float | None = None) -> Source:
+def names_spo2(cell: str) -> bool:
+    return _signal(cell) == "SpO2"
+
+
+def read_oximeter_csv(path: Path, content: bytes, step_s: float | None) -> Source:
     """`step_s`, the time between rows, is needed where the file has no usable times."""
-    try:
-        return _read(path, step_s)
-    except SleepwardError as error:
-        raise SleepwardError(f"{path}: {error}") from error
-
-
-def _read(path: Path, step_s: float | None) -> Source:
-    table = read_table(_content(path), _is_known, "an SpO2 column, such as SpO2 or Oxygen Level", _MAX_ROWS)
+    table = read_table(content, _is_known, "an SpO2 column, such as SpO2 or Oxygen Level", _MAX_ROWS)
     columns = _signal_columns(table.header)
     readings = {label: _numbers(table.rows, column) for label, column in columns.items()}
     has_reading = np.isfinite(list(readings.values())).sum(axis=0) > 0
@@ -55,17 +48,6 @@ def _read(path: Path, step_s: float | None) -> Source:
 
     segments = (Span(0.0, len(rows) * step_s),)
     return Source(path, clock.started_at, segments, tuple(map(track, readings)), notes=clock.notes)
-
-
-def _content(path: Path) -> bytes:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = file.read(_LARGEST_BYTES + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise SleepwardError("It is not a whole gzip file.") from error
-    if len(content) > _LARGEST_BYTES:
-        raise SleepwardError(f"An oximeter export may hold {_LARGEST_BYTES >> 20} MiB at most.")
-    return content
 
 
 def _signal(name: str) -> str | None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
+from enum import Enum, auto
 from pathlib import Path
 
 from sleepward_shared.context import Span
@@ -29,9 +30,17 @@ class Annotation:
     text: str
 
 
+class Origin(Enum):
+    """What a file's times count from."""
+
+    OWN_START = auto()
+    RECORDING_START = auto()  # That of the signals it annotates.
+    MIDNIGHT = auto()
+
+
 @dataclass(frozen=True)
 class Source:
-    """Times are seconds from this file's own start."""
+    """Times are seconds from the `origin`."""
 
     path: Path
     started_at: datetime | None
@@ -43,3 +52,7 @@ class Source:
     age_years: float | None = None
     simulated: bool = False
     notes: tuple[str, ...] = ()
+    origin: Origin = Origin.OWN_START
+    possible_dates: frozenset[date] = frozenset()  # Of that midnight. 01/02 gives two.
+    stated_start_s: float | None = None  # The time of day at which the annotated recording is said to start.
+    data_files: tuple[Path, ...] = ()  # Besides `path`.

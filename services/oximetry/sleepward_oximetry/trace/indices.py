@@ -44,7 +44,7 @@ def period_indices(
     return OximetryIndices(
         period=period,
         analysed_s=len(values),
-        mean_spo2=round(float(values.mean()), 1),
+        mean_spo2=round(float(values.mean()), 2),
         min_spo2=int(values.min()),
         desaturation_count=len(events),
         odi3_per_h=per_hour(len(events)),

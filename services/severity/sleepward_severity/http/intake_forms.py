@@ -7,7 +7,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response, status
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from sleepward_severity.http.dependencies import AppResources, StudyId
+from sleepward_severity.http.dependencies import AppResources
 from sleepward_severity.http.uploads import read_form, read_upload
 from sleepward_severity.intake.reading.documents import intake_from_fields, parse_referrals
 from sleepward_severity.intake.reading.referrals import Referrals, refuse_any
@@ -16,6 +16,7 @@ from sleepward_severity.patient import Intake
 from sleepward_severity.study import Study
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.messages import check_study_id
+from sleepward_shared.runtime.http import StudyId
 
 router = APIRouter()
 api_router = APIRouter()

@@ -7,11 +7,12 @@ import msgspec
 from fastapi import APIRouter, Query, status
 from fastapi.responses import HTMLResponse
 
-from sleepward_severity.http.dependencies import AppResources, StudyId
+from sleepward_severity.http.dependencies import AppResources
 from sleepward_severity.page.render import render
 from sleepward_severity.page.report_page import render_report
 from sleepward_severity.report import Report
 from sleepward_shared.archive import StudyArchive
+from sleepward_shared.runtime.http import StudyId
 
 router = APIRouter()
 

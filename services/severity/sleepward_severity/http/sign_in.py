@@ -7,7 +7,8 @@ from urllib.parse import parse_qs, urlsplit
 from fastapi import APIRouter, HTTPException, Request, Response, status
 from fastapi.responses import RedirectResponse
 
-from sleepward_severity.http.dependencies import AppResources, Resources, read_body
+from sleepward_severity.http.dependencies import AppResources, Resources
+from sleepward_shared.runtime.http import read_body
 
 router = APIRouter()
 api_router = APIRouter()

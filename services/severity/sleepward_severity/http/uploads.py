@@ -7,9 +7,9 @@ from python_multipart import FormParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import File, parse_options_header
 
-from sleepward_severity.http.dependencies import read_body
 from sleepward_severity.intake.reading.referrals import MAX_TABLE_BYTES
 from sleepward_shared.errors import SleepwardError
+from sleepward_shared.runtime.http import read_body
 
 _FORM_LIMIT_BYTES = 16 << 10
 

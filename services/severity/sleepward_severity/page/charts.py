@@ -14,7 +14,7 @@ class Line(msgspec.Struct, frozen=True):
     label: str
     values: Sequence[float | None]
     colour: Colour = "blue"
-    style: Literal["line", "dots", "bars"] = "line"
+    style: Literal["line", "steps", "dots", "bars"] = "line"
 
 
 class Band(msgspec.Struct, frozen=True):
@@ -45,3 +45,4 @@ class Chart(msgspec.Struct, frozen=True):
     shadings: Sequence[Shading] = ()
     x_label: str | None = None
     y_range: tuple[float, float] | None = None
+    y_names: Sequence[str] = ()  # For y values 0, 1, 2 and so on that stand for categories.

@@ -79,7 +79,7 @@ def respiration_section(
             spo2,
             has_effort=bool(breathing.effort_sensors),
         )
-        for period, seconds in _seconds_by_period(context, duration_s).items()
+        for period, seconds in seconds_by_period(context, duration_s).items()
         if (seconds & analysed).sum() >= SHORTEST_RATE_S
     )
     if not periods:
@@ -106,7 +106,7 @@ def respiration_section(
     )
 
 
-def _seconds_by_period(context: Context, duration_s: int) -> dict[OximetryPeriod, NDArray[np.bool_]]:
+def seconds_by_period(context: Context, duration_s: int) -> dict[OximetryPeriod, NDArray[np.bool_]]:
     pap, oxygen = (context.treated_seconds(duration_s, therapy) for therapy in (Therapy.PAP, Therapy.OXYGEN))
     return {
         OximetryPeriod.DIAGNOSTIC: ~pap & ~oxygen,

@@ -17,6 +17,7 @@ function lineSeries(line) {
   const stroke = colourOf(line.colour);
   const styles = {
     line: { width: 1.25, points: { show: false, filter: isolatedPoints, size: 4, fill: stroke } },
+    steps: { width: 1.5, paths: uPlot.paths.stepped({ align: 1 }), points: { show: false } },
     dots: { paths: () => null, points: { show: true, size: 4, fill: stroke } },
     bars: { paths: uPlot.paths.bars({ size: [0.9, 60] }), fill: `${stroke}99`, width: 0, points: { show: false } },
   };
@@ -45,11 +46,12 @@ function drawShadings(plot, shadings) {
 function drawChart(figure, nightS) {
   const chart = JSON.parse(figure.dataset.chart);
   const wholeNight = chart.x_label === null;
+  const names = chart.y_names.length > 0 && chart.y_names;
   const data = [chart.x];
   const series = [wholeNight ? { label: "Time", value: (_, x) => (x == null ? "–" : elapsed(x, true)) } : { label: chart.x_label }];
   const add = (values, options) => data.push(values) && series.push(options) - 1;
 
-  for (const line of chart.lines) add(line.values, lineSeries(line));
+  for (const line of chart.lines) add(line.values, { ...lineSeries(line), ...(names && { value: (_, y) => names[y] ?? "–" }) });
   const bands = chart.bands.map((band) => {
     const edge = (side) => ({ label: `${band.label}, ${side}`, stroke: tintOf(band.colour), width: 0.5, points: { show: false } });
     const low = add(band.low, edge("low"));
@@ -76,7 +78,7 @@ function drawChart(figure, nightS) {
       },
       axes: [
         { ...axis, size: 28, ...(wholeNight ? timeAxis : { label: chart.x_label }) },
-        { ...axis, size: 48, label: chart.y_label },
+        { ...axis, size: 48, label: chart.y_label, ...(names && { splits: () => [...names.keys()], values: () => names }) },
       ],
       cursor: wholeNight ? { sync: { key: "night" } } : {},
       hooks: { drawClear: [(drawn) => drawShadings(drawn, shadings)] },

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from sleepward_ingest.timeline import Timeline
+from sleepward_ingest.night.chunking import SampleReader
+from sleepward_shared.analyser import Channels
 from sleepward_shared.context import Therapy, TherapySpan, true_runs
 from sleepward_shared.signals import Role, Samples
 
@@ -17,28 +19,30 @@ _SHORTEST_USE_WINDOWS = 4
 _OTHER_FLOWS = {Role.NASAL_PRESSURE, Role.THERMAL_FLOW, Role.AIRFLOW}
 
 
-def pap_periods(timeline: Timeline) -> tuple[TherapySpan, ...]:
-    channels = timeline.channels
+def pap_periods(channels: Channels, read: SampleReader, duration_s: float) -> tuple[TherapySpan, ...]:
+    windows = partial(_windows, read, duration_s)
     if Role.PAP_PRESSURE in channels:
-        runs = true_runs(_windows(timeline, Role.PAP_PRESSURE, lambda p: np.median(p) >= _LOWEST_PRESSURE_CMH2O))
+        runs = true_runs(windows(Role.PAP_PRESSURE, lambda p: np.median(p) >= _LOWEST_PRESSURE_CMH2O))
     elif Role.PAP_FLOW in channels and not _OTHER_FLOWS & channels.keys():
-        runs = true_runs(_windows(timeline, Role.PAP_FLOW, lambda _: True))
+        runs = true_runs(windows(Role.PAP_FLOW, lambda _: True))
     elif Role.PAP_FLOW in channels:
         # A diagnostic montage often keeps a PAP input that holds only noise.
         rate_hz = channels[Role.PAP_FLOW].rate_hz
-        runs = _sustained(true_runs(_windows(timeline, Role.PAP_FLOW, lambda flow: _breathes(flow, rate_hz))))
+        runs = _sustained(true_runs(windows(Role.PAP_FLOW, lambda flow: _breathes(flow, rate_hz))))
     else:
         runs = []
     return tuple(
-        TherapySpan(first * _WINDOW_S, min(end * _WINDOW_S, timeline.duration_s) - first * _WINDOW_S, Therapy.PAP)
+        TherapySpan(first * _WINDOW_S, min(end * _WINDOW_S, duration_s) - first * _WINDOW_S, Therapy.PAP)
         for first, end in runs
     )
 
 
-def _windows(timeline: Timeline, role: Role, is_on: Callable[[Samples], bool | np.bool_]) -> np.ndarray:
-    flags = np.zeros(math.ceil(timeline.duration_s / _WINDOW_S), dtype=np.bool_)
+def _windows(
+    read: SampleReader, duration_s: float, role: Role, is_on: Callable[[Samples], bool | np.bool_]
+) -> np.ndarray:
+    flags = np.zeros(math.ceil(duration_s / _WINDOW_S), dtype=np.bool_)
     for number in range(len(flags)):
-        samples = timeline.read(role, number * _WINDOW_S, min((number + 1) * _WINDOW_S, timeline.duration_s))
+        samples = read(role, number * _WINDOW_S, min((number + 1) * _WINDOW_S, duration_s))
         recorded = samples[np.isfinite(samples)]
         flags[number] = recorded.size > 0 and is_on(recorded)
     return flags

@@ -5,12 +5,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from aiokafka.errors import KafkaError
-
-from sleepward_ingest.chunking import full_chunk_s, night_messages
-from sleepward_ingest.client import SeverityClient
-from sleepward_ingest.recording import Recording
-from sleepward_shared.errors import SleepwardError
+from sleepward_ingest.night.chunking import StreamWriter, addressed, full_chunk_s
+from sleepward_ingest.night.recording import Recording
+from sleepward_ingest.streaming.client import SeverityClient
 from sleepward_shared.messages import Lane
 from sleepward_shared.registration import Admission, Registration
 from sleepward_shared.runtime.kafka import Sender, open_sender
@@ -24,24 +21,20 @@ class Playback:
     speed: float | None = None  # Times real time; None is full speed.
     head_start_s: float = 0.0  # This much goes out at full speed first.
     intake: dict[str, object] | None = None
+    bed: str | None = None
 
 
 async def publish(
     recording: Recording, playback: Playback, settings: Settings, on_progress: Callable[[float], object]
 ) -> Admission:
     """Safe to run again after an interruption: consumers drop the samples that they already have."""
-    registration = Registration(recording.fingerprint(), playback.lane, recording.description, playback.intake)
-    admission = None
-    try:
-        # The broker comes first, so that nothing is stored when it is down.
-        async with open_sender(settings) as sender, SeverityClient(settings) as severity:
-            admission = await severity.register(playback.study, registration)
-            if admission.needs_signals:
-                await _send_night(recording, playback, admission, sender, on_progress)
-    except (KafkaError, TimeoutError):
-        if admission:
-            raise SleepwardError("Kafka stopped answering. Run the same command again to finish the night.") from None
-        raise SleepwardError(f"Kafka does not answer at {settings.kafka_servers}, or refuses the password.") from None
+    fingerprint = await asyncio.to_thread(recording.fingerprint)
+    registration = Registration(fingerprint, playback.lane, recording.description, playback.intake, playback.bed)
+    # The broker comes first, so that nothing is stored when it is down.
+    async with open_sender(settings) as sender, SeverityClient(settings) as severity:
+        admission = await severity.register(playback.study, registration)
+        if admission.needs_signals:
+            await _send_night(recording, playback, admission, sender, on_progress)
     return admission
 
 
@@ -64,10 +57,9 @@ async def _send_night(
         return min(full_s, max(1.0, playback.speed, paced_from_s - position_s))
 
     started_at_s = time.monotonic()
-    for due_s, messages in night_messages(
-        admission.run, admission.context, channels, timeline.recorded, timeline.read, chunk_s_at
-    ):
+    writer = StreamWriter(admission.run, channels)
+    for due_s, messages in writer.night(admission.context, timeline.recorded, timeline.read, chunk_s_at):
         if playback.speed is not None:
             await asyncio.sleep(started_at_s + (due_s - paced_from_s) / playback.speed - time.monotonic())
-        await sender.send((playback.lane.topic(stream), message) for stream, message in messages.items())
+        await sender.send(addressed(admission.lane, messages))
         on_progress(due_s)

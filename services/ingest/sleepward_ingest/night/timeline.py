@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sleepward_ingest.montage import Choice
+from sleepward_ingest.night.montage import Choice
 from sleepward_ingest.readers.source import Source
 from sleepward_shared.context import Span
 from sleepward_shared.errors import SleepwardError
@@ -36,7 +36,7 @@ class _Piece:
 class Timeline:
     def __init__(self, files: Sequence[PlacedFile]) -> None:
         self.channels: dict[Role, Channel] = {}
-        self.labels: dict[Role, str] = {}
+        self.choices: dict[Role, Choice] = {}
         self._pieces: dict[Role, list[_Piece]] = {}
         for role in Role:
             if offers := [(file, c) for file in files for c in file.choices if c.channel.role is role]:
@@ -89,7 +89,7 @@ class Timeline:
                     f"{earlier.source.path} and {later.source.path} both hold {role} for the same time."
                     " Leave one of them out."
                 )
-        self.channels[role], self.labels[role], self._pieces[role] = channel, first_choice.track.label, pieces
+        self.channels[role], self.choices[role], self._pieces[role] = channel, first_choice, pieces
 
 
 def _union(spans: list[Span]) -> list[Span]:

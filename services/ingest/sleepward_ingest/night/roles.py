@@ -1,6 +1,7 @@
 """Finds a channel's role from its label, unit and transducer."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sleepward_ingest.readers.source import Track
@@ -11,7 +12,7 @@ _LABELS = {
     Role.NASAL_PRESSURE: "nasal pressure, nasal pres, nasalp, cannula, cannula flow, ptaf, pflow, pressure flow, npt,"
     " naf, nasal, pres, pressure",
     Role.THERMAL_FLOW: "thermistor, thermocouple, therm, term, flow th, oral thermistor, nasal/oral, oro-nasal,"
-    " resp n, aux ac",
+    " resp n, resp (nasal), aux ac",
     Role.AIRFLOW: "airflow, flow, flow patient, nasal flow, air, flow cu, flow eg, airlfow",
     Role.PAP_FLOW: "flow.40ms, cflow, cpap flow, pap flow, pap patient flow, mask flow",
     Role.PAP_PRESSURE: "press.40ms, maskpress.2s, press.2s, cpap pressure, pap pressure, mask pressure, cpress,"
@@ -31,12 +32,25 @@ _LABELS = {
 _TYPE_PREFIX = re.compile(r"^(eeg|resp|sao2|ecg)[ _]+", re.IGNORECASE)
 _ANY_ECG_LEAD = re.compile(r"^(ecg|ekg)\b", re.IGNORECASE)
 _NOT_AN_ECG = re.compile(r"\b(hr|rr|rate|pulse|bpm|quality|impedance|imp)\b", re.IGNORECASE)
+_LEADS = ("ii", "i", "iii", "v", "v1", "v2", "v3", "v4", "v5", "v6", "mcl1", "avf", "avl", "avr")
+_ELECTRODE = re.compile(r"e[ck]g([123lr])", re.IGNORECASE)
+_ELECTRODE_PAIRS = (("1", "2"), ("l", "r"), ("1", "3"), ("2", "3"))
+_SPARE_INPUT = re.compile(r"(dc|x|aux|ch|chan|channel|input) ?\d+", re.IGNORECASE)
+_AMBIGUOUS = {
+    **dict.fromkeys(("resp", "respiration", "breathing"), (Role.AIRFLOW, Role.THORAX, Role.ABDOMEN)),
+    **dict.fromkeys(("effort", "belt", "rip"), (Role.THORAX, Role.ABDOMEN, Role.BELT_SUM)),
+}
+_POSITION_LABELS = {
+    *("position", "pos", "possensor", "body", "bpos", "bodypos", "bodyposition", "ptposition", "manualpos"),
+    *("posangle", "lage", "positon", "postion"),
+}
 _PRESSURE_UNITS = ("cmh2o", "mbar", "hpa", "pa")
 
 
 class Match(NamedTuple):
     role: Role
     rank: int  # Of several channels in one role, the lowest rank is the best.
+    why: str = "its label"
 
 
 def _squash(text: str) -> str:
@@ -54,11 +68,36 @@ def match_role(track: Track) -> Match | None:
     match = _MATCHES.get(_squash(track.label)) or _MATCHES.get(_squash(_TYPE_PREFIX.sub("", track.label)))
     if match is None:
         is_ecg = _ANY_ECG_LEAD.match(track.label) and not _NOT_AN_ECG.search(f"{track.label} {track.unit}")
-        return Match(Role.ECG, len(_MATCHES)) if is_ecg else None
+        if is_ecg:
+            return Match(Role.ECG, len(_MATCHES))
+        if (lead := _squash(track.label)) in _LEADS and _squash(track.unit) in ("mv", "uv", "v"):
+            return Match(Role.ECG, len(_MATCHES) + _LEADS.index(lead), "a lead's name and a voltage")
+        # An input with no name of its own, such as DC01, may still say what is plugged into it.
+        named = _MATCHES.get(_squash(track.transducer)) if _SPARE_INPUT.fullmatch(track.label) else None
+        return named and Match(named.role, len(_MATCHES), "its transducer")
     if match.role in (Role.AIRFLOW, Role.NASAL_PRESSURE):
         role = _flow_sensor(track, match.role)
-        return Match(role, match.rank if role is match.role else len(_MATCHES))
+        return match if role is match.role else Match(role, len(_MATCHES), "its label, with its unit or transducer")
+    if match.role is Role.PULSE and _squash(track.unit) == "uv":
+        return None  # The pulse wave, and not its rate.
     return match
+
+
+def possible_roles(track: Track) -> tuple[Role, ...]:
+    """For a label that could mean several things."""
+    return _AMBIGUOUS.get(_squash(track.label), ())
+
+
+def is_position(track: Track) -> bool:
+    return _squash(_TYPE_PREFIX.sub("", track.label)) in _POSITION_LABELS
+
+
+def electrode_pairs(tracks: Sequence[Track]) -> Iterator[tuple[int, int]]:
+    """Positions in `tracks` to subtract, if they are all single electrodes. "ECG 1", with its space, is a lead."""
+    matches = [_ELECTRODE.fullmatch(_TYPE_PREFIX.sub("", track.label)) for track in tracks]
+    names = [match[1].lower() for match in matches if match]
+    if len(names) == len(tracks):
+        yield from ((names.index(a), names.index(b)) for a, b in _ELECTRODE_PAIRS if a in names and b in names)
 
 
 def _flow_sensor(track: Track, labelled: Role) -> Role:

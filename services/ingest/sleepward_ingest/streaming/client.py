@@ -8,21 +8,15 @@ from typing import Any, Self
 import httpx
 import msgspec
 
-from sleepward_shared.errors import SleepwardError
-from sleepward_shared.registration import Admission, Registration, StudyProgress
+from sleepward_shared.errors import ConflictError, NotFoundError, OutageError, SleepwardError
+from sleepward_shared.marks import Marks
+from sleepward_shared.registration import Admission, RecordingDescription, Registration, StudyProgress
 from sleepward_shared.settings import Settings
 
 _POLL_S = 0.2
 _OUTAGE_S = 60  # Long enough for a supervisor to restart the service.
 _STALL_S = 300
-
-
-class StudyConflictError(SleepwardError):
-    """The study id belongs to another recording."""
-
-
-class _UnreachableError(SleepwardError):
-    pass
+_REFUSALS = {404: NotFoundError, 409: ConflictError}
 
 
 class SeverityClient:
@@ -42,28 +36,39 @@ class SeverityClient:
         answer = await self._call("PUT", f"/api/studies/{study}/recording", content=msgspec.json.encode(registration))
         return msgspec.json.decode(answer, type=Admission)
 
+    async def recording(self, study: str) -> RecordingDescription:
+        return msgspec.json.decode(
+            await self._call("GET", f"/api/studies/{study}/recording"), type=RecordingDescription
+        )
+
+    async def add_marks(self, study: str, marks: Marks) -> None:
+        await self._call("PUT", f"/api/studies/{study}/marks", content=msgspec.json.encode(marks))
+
+    async def progress(self, study: str) -> StudyProgress:
+        return msgspec.json.decode(await self._call("GET", f"/api/studies/{study}"), type=StudyProgress)
+
     async def report(self, study: str) -> bytes:
         return await self._call("GET", f"/api/studies/{study}/report")
 
     async def sign_in_link(self) -> str:
         return f"{self.url}{msgspec.json.decode(await self._call('POST', '/api/sign-in-links'))['path']}"
 
-    async def wait_until_settled(self, study: str, on_progress: Callable[[float], object]) -> None:
+    async def wait_until_settled(self, study: str, on_progress: Callable[[StudyProgress], object]) -> None:
         """Returns once the report is final, or has failed."""
         last: StudyProgress | None = None
         answered_at_s = moved_at_s = time.monotonic()
         while last is None or not last.state.is_settled:
             await asyncio.sleep(_POLL_S)
             try:
-                progress = msgspec.json.decode(await self._call("GET", f"/api/studies/{study}"), type=StudyProgress)
-            except _UnreachableError:
+                progress = await self.progress(study)
+            except OutageError:
                 if time.monotonic() - answered_at_s > _OUTAGE_S:
                     raise
                 continue
             answered_at_s = time.monotonic()
             if progress != last:
                 last, moved_at_s = progress, answered_at_s
-                on_progress(progress.analysed_s)
+                on_progress(progress)
             elif answered_at_s - moved_at_s > _STALL_S:
                 raise SleepwardError(
                     f"The night is published, but its analysis has not moved for {_STALL_S} s. Are the workers up?"
@@ -73,12 +78,11 @@ class SeverityClient:
         try:
             response = await self._http.request(method, path, **options)
         except httpx.HTTPError:
-            raise _UnreachableError(f"The severity service does not answer at {self.url}.") from None
+            raise OutageError(f"The severity service does not answer at {self.url}.") from None
         if response.is_success:
             return response.content
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise SleepwardError("The severity service refuses the token. Check SLEEPWARD_API_TOKEN.")
         if response.is_server_error or response.headers.get("content-type") != "application/json":
-            raise _UnreachableError(f"{self.url} answers {response.status_code} {response.reason_phrase}.")
-        refusal = StudyConflictError if response.status_code == httpx.codes.CONFLICT else SleepwardError
-        raise refusal(response.json()["detail"])
+            raise OutageError(f"{self.url} answers {response.status_code} {response.reason_phrase}.")
+        raise _REFUSALS.get(response.status_code, SleepwardError)(response.json()["detail"])

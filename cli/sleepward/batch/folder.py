@@ -1,0 +1,129 @@
+"""Finds the nights in a folder tree, and the scoring and intake that belong to each."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from sleepward.batch.jobs import Job
+from sleepward_ingest.readers import Format, format_of
+from sleepward_ingest.readers.compression import is_gzipped, open_unpacked
+from sleepward_ingest.readers.edf_header import read_header
+from sleepward_shared.errors import SleepwardError
+
+_SUFFIXES = {".edf", ".bdf", ".rec", ".hea", ".csv", ".tsv", ".txt", ".xml", ".xlsx", ".xls", ".gz"}
+_PAP_DEVICE_FILE = re.compile(r"\d{8}_\d{6}_(BRP|PLD|EVE|CSL|SA2|SAD)\.edf(\.gz)?", re.IGNORECASE)
+_KIND_IN_NAME = re.compile(
+    r"(\.[eb]df)?([ ._-]*(psg|hypnogram|hypno|nsrr|profusion|annotations?|events|scoring|sleepscoring|stages|intake))*$"
+)
+_NO_OWNER = "No recording in its folder has the same name. List the pair in a manifest."
+OUTPUT_MARKER = ".sleepward-batch"
+
+
+def jobs_in_folder(root: Path) -> list[Job]:
+    jobs: list[Job] = []
+
+    def unreadable(error: OSError) -> None:
+        jobs.append(Job(Path(error.filename).relative_to(root).as_posix(), (), problem=f"{error.strerror}."))
+
+    seen: set[Path] = set()
+    for folder, subfolders, names in os.walk(root, onerror=unreadable, followlinks=True):
+        is_new = Path(folder).resolve() not in seen and (OUTPUT_MARKER not in names or Path(folder) == root)
+        seen.add(Path(folder).resolve())
+        subfolders[:] = sorted(name for name in subfolders if is_new and not name.startswith("."))
+        if is_new:
+            jobs += _jobs_among(
+                root, [Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))]
+            )
+    return _with_distinct_ids(jobs)
+
+
+def _jobs_among(root: Path, paths: list[Path]) -> Iterator[Job]:
+    # A PAP device writes each day's files into a folder of its own.
+    if device_files := tuple(path for path in paths if _PAP_DEVICE_FILE.fullmatch(path.name)):
+        folder = device_files[0].parent
+        yield Job(folder.relative_to(root).as_posix() if folder != root else root.resolve().name, device_files)
+    kinds = {path: _kind(path) for path in paths if path.suffix.lower() in _SUFFIXES and path not in device_files}
+    segments = {name for path in kinds if path.suffix == ".hea" for name in _segment_names(path)}
+    recordings = [path for path, kind in kinds.items() if kind == "signals" and path.stem not in segments]
+    scorings = [path for path, kind in kinds.items() if kind == "scoring"]
+    intakes = [path for path in paths if path.suffix.lower() == ".json"]
+
+    owners = {
+        scoring: [path for path in recordings if _night_name(path) == _night_name(scoring)] for scoring in scorings
+    }
+    for scoring, named in owners.items():
+        if not named and len(recordings) == 1 and _night_name(scoring) == "":
+            named += recordings
+        if not named and (stamp := _edf_stamp(scoring)):
+            twins = [path for path in recordings if _edf_stamp(path) == stamp]
+            named += twins if len(twins) == 1 else []
+        if not named:
+            yield Job(scoring.relative_to(root).as_posix(), (scoring,), problem=_NO_OWNER)
+    for path in recordings:
+        own_names = (_night_name(path), *[""] * (len(recordings) == 1))
+        intake = [each for each in intakes if _night_name(each) in own_names and each.stem.lower() != "report"]
+        files = (path, *(scoring for scoring, named in owners.items() if path in named))
+        problem = f"It has {len(intake)} intake files. Keep one." if len(intake) > 1 else None
+        yield Job(_without_suffix(path.relative_to(root)).as_posix(), files, next(iter(intake), None), problem=problem)
+
+
+def _kind(path: Path) -> str | None:
+    """A file that cannot be read counts as signals, so that it shows among the failures."""
+    try:
+        found = format_of(path)
+        if found is Format.EDF:
+            with open_unpacked(path) as file:
+                header = read_header(path, file)
+            has_signals = header.record_s and not all(signal.holds_annotations for signal in header.signals)
+            return "signals" if has_signals else "scoring"
+    except (SleepwardError, OSError):
+        return "signals"
+    if found is None:
+        return None
+    return "scoring" if found in (Format.SCORING_XML, Format.SCORING_TABLE) else "signals"
+
+
+def _edf_stamp(path: Path) -> object:
+    """The start and the patient field, which an EDF+ hypnogram copies from its recording."""
+    try:
+        with open_unpacked(path) as file:
+            header = read_header(path, file)
+    except (SleepwardError, OSError):
+        return None
+    return header.started_at and (header.started_at, header.patient)
+
+
+def _segment_names(header: Path) -> list[str]:
+    """The parts of a WFDB record of several segments, which are no nights themselves."""
+    try:
+        with header.open(encoding="latin-1") as file:
+            names = [line.split()[0] for line in file.readlines(1 << 20) if line.strip() and not line.startswith("#")]
+    except OSError:
+        return []
+    return names[1:] if names and "/" in names[0] else []
+
+
+def _without_suffix(path: Path) -> Path:
+    return (path.with_suffix("") if is_gzipped(path) else path).with_suffix("")
+
+
+def _night_name(path: Path) -> str:
+    """What night-1.edf, night-1-nsrr.xml and night-1.intake.json have in common."""
+    return _KIND_IN_NAME.sub("", _without_suffix(path).name.casefold(), count=1)
+
+
+def _with_distinct_ids(jobs: list[Job]) -> list[Job]:
+    """night.edf and night.csv keep their suffixes. Case does not count, as on some file systems."""
+    shared = Counter(job.id.casefold() for job in jobs)
+    taken: set[str] = set()
+    distinct = []
+    for job in jobs:
+        name = job.id + "".join(job.files[0].suffixes[-2:]) if shared[job.id.casefold()] > 1 and job.files else job.id
+        while name.casefold() in taken:
+            name += "_"
+        taken.add(name.casefold())
+        distinct.append(replace(job, id=name))
+    return distinct

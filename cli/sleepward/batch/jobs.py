@@ -1,0 +1,21 @@
+"""One night of a batch, and what became of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str  # Also the night's folder, below the output folder.
+    files: tuple[Path, ...]
+    intake: Path | None = None
+    step_s: float | None = None
+    problem: str | None = None  # Why it cannot be scored, where that is known beforehand.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    result: Literal["scored", "unchanged", "failed"]
+    reason: str | None = None

@@ -1,0 +1,160 @@
+"""Scores a batch's nights in parallel, and skips those whose result would be the same as before."""
+
+import hashlib
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import astuple, dataclass, replace
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sleepward.batch.folder import OUTPUT_MARKER, jobs_in_folder
+from sleepward.batch.jobs import Job, Outcome
+from sleepward.batch.manifest import jobs_in_manifest
+from sleepward.batch.tables import TABLE_NAMES, write_tables
+from sleepward.embedded import analyze_recording, read_intake_file
+from sleepward.report_files import REPORT_HTML, REPORT_JSON, write_report, write_together
+from sleepward.services import SERVICE_NAMES
+from sleepward_ingest.night.options import ReadOptions, parse_assignments
+from sleepward_ingest.night.recording import digest_files, open_recording
+from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.settings import load_settings
+
+_INPUTS_FILE = ".inputs"
+
+
+@dataclass(frozen=True)
+class _Plan:
+    out: Path
+    options: ReadOptions
+    models: ModelPaths
+    method_digest: str
+
+
+def analyze_batch(
+    folder_or_manifest: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    channels: Sequence[str] = (),
+    step_s: float | None = None,
+    salvage: bool = False,
+    same_patient: bool = False,
+    processes: int | None = None,
+    on_progress: Callable[[Outcome, int], object] = lambda *_: None,
+) -> list[Outcome]:
+    """A folder of reports for each night, and the cohort's tables, in `out`. `on_progress` also gets the total."""
+    source, out = Path(folder_or_manifest), Path(out)
+    jobs = jobs_in_folder(source) if source.is_dir() else jobs_in_manifest(source)
+    jobs = [job for job in jobs if not any(f.resolve() == (out / n).resolve() for f in job.files for n in TABLE_NAMES)]
+    if not jobs:
+        raise SleepwardError(f"{source} holds no recording.")
+    if source.resolve() in [(out / name).resolve() for name in TABLE_NAMES]:
+        raise SleepwardError(f"The batch's own table would replace {source}. Choose another --out.")
+    settings = load_settings()
+    # Montages differ within a cohort, so a label need not be in every night.
+    assignments = tuple(replace(each, required=False) for each in parse_assignments(channels, settings.channel_map))
+    options = ReadOptions(assignments, step_s, salvage, same_patient)
+    plan = _Plan(out, options, settings.models, _method_digest(settings.models))
+
+    _claim(out)
+    outcomes = {}
+    try:
+        with FileLock(out / f"{OUTPUT_MARKER}.lock", timeout=0):
+            for outcome in _run(jobs, plan, min(len(jobs), processes or os.cpu_count() or 1)):
+                outcomes[outcome.job] = outcome
+                on_progress(outcome, len(jobs))
+            in_order = [outcomes[job] for job in jobs]
+            write_tables(out, in_order)
+    except Timeout:
+        raise SleepwardError(f"Another batch is writing to {out}.") from None
+    return in_order
+
+
+def _claim(out: Path) -> None:
+    """Tables are replaced only where an earlier batch wrote them."""
+    if not (out / OUTPUT_MARKER).exists():
+        if foreign := [name for name in TABLE_NAMES if (out / name).exists()]:
+            raise SleepwardError(f"{out / foreign[0]} exists and is not from a batch. Choose another --out.")
+        out.mkdir(parents=True, exist_ok=True)
+        (out / OUTPUT_MARKER).touch()
+
+
+def _run(jobs: Sequence[Job], plan: _Plan, processes: int) -> Iterator[Outcome]:
+    # Forked, so that a script that calls this needs no guard for its main module.
+    context = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(processes, context, initializer=_start_worker)
+    interrupted = []
+    try:
+        futures = {pool.submit(_score, job, plan): job for job in jobs}
+        for future in as_completed(futures):
+            if isinstance(future.exception(), BrokenProcessPool):
+                interrupted.append(futures[future])
+            else:
+                yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    # One process that is killed takes the pool down. Halving the rest singles out the night that did it.
+    if len(jobs) == 1:
+        yield from (_failed(job, plan, "Its process was killed, perhaps for lack of memory.") for job in interrupted)
+    else:
+        for half in filter(None, (interrupted[::2], interrupted[1::2])):
+            yield from _run(half, plan, min(processes, len(half)))
+
+
+def _start_worker() -> None:
+    from threadpoolctl import threadpool_limits
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threadpool_limits(1)
+
+
+def _score(job: Job, plan: _Plan) -> Outcome:
+    folder = plan.out / job.id
+    try:
+        if job.problem:
+            raise SleepwardError(job.problem)
+        options = replace(plan.options, step_s=job.step_s or plan.options.step_s)
+        intake = read_intake_file(job.intake) if job.intake else None
+        recording = open_recording(job.files, options)
+        content = digest_files(sorted({*job.files, *recording.signal_files}))
+        inputs = hashlib.sha256(repr((content, intake, recording.description, plan.method_digest)).encode()).hexdigest()
+        is_there = all((folder / name).is_file() for name in (REPORT_JSON, REPORT_HTML, _INPUTS_FILE))
+        if is_there and (folder / _INPUTS_FILE).read_text() == inputs:
+            return Outcome(job, "unchanged")
+        report = analyze_recording(recording, intake, plan.models)
+        (folder / _INPUTS_FILE).unlink(missing_ok=True)
+        write_report(folder, report, recording, job.id)
+        write_together(folder, {_INPUTS_FILE: inputs.encode()})
+    except SleepwardError as error:
+        return _failed(job, plan, str(error))
+    except OSError as error:
+        return _failed(job, plan, f"{error.filename}: {error.strerror}.")
+    except Exception as error:
+        return _failed(job, plan, f"Internal error ({type(error).__name__}). `sleepward analyze` shows where.")
+    return Outcome(job, "scored")
+
+
+def _failed(job: Job, plan: _Plan, reason: str) -> Outcome:
+    """An earlier report is of other inputs, so it is set aside rather than left looking current."""
+    folder = plan.out / job.id
+    if (folder / _INPUTS_FILE).is_file():
+        (folder / _INPUTS_FILE).unlink()
+        for name in (REPORT_JSON, REPORT_HTML):
+            if (folder / name).exists():
+                (folder / name).replace(folder / f"outdated-{name}")
+    return Outcome(job, "failed", reason)
+
+
+def _method_digest(models: ModelPaths) -> str:
+    """Of the code, the shipped models and the lab's own."""
+    packages = ["sleepward", "sleepward_shared", *(f"sleepward_{name}" for name in SERVICE_NAMES)]
+    roots = [*(Path(str(files(package))) for package in packages), *filter(None, astuple(models))]
+    paths = [path for root in roots for path in ([root] if not root.is_dir() else root.rglob("*"))]
+    return f"{digest_files([p for p in paths if p.suffix != '.pyc' and not p.is_dir()])} {models}"

@@ -1,0 +1,101 @@
+"""A batch's results as CSV tables. A value that is not known is an empty cell."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sleepward.batch.jobs import Outcome
+from sleepward.report_files import REPORT_JSON, write_together
+from sleepward_shared.tables import spreadsheet_safe
+
+TABLE_NAMES = ("cohort.csv", "events.csv", "loop_gain.csv", "failures.csv")
+
+# Each column of the cohort, and its place in the report.
+_COHORT = {
+    "patient_id": "patient.patient_id",
+    "age_years": "patient.age_years",
+    "sex": "patient.sex",
+    "simulated": "recording.simulated",
+    "duration_s": "recording.duration_s",
+    "grade": "severity.grade",
+    "grade_is_lower_bound": "severity.at_least",
+    "basis": "severity.basis",
+    "grade_reason": "severity.reason",
+    "index": "respiration.index",
+    "period": "respiration.period",
+    "events_per_h": "respiration.events_per_h",
+    "index_is_lower_bound": "respiration.lower_bound",
+    "respiration_analysed_s": "respiration.analysed_s",
+    "central_per_h": "respiration.central_per_h",
+    "hypoxic_burden_percent_min_per_h": "respiration.hypoxic_burden_percent_min_per_h",
+    "imported_events_per_h": "imported_scoring.events_per_h",
+    "sleep_s": "sleep.sleep_s",
+    "rem_events_per_h": "sleep.rem.events_per_h",
+    "non_rem_events_per_h": "sleep.non_rem.events_per_h",
+    "supine_events_per_h": "sleep.supine.events_per_h",
+    "non_supine_events_per_h": "sleep.non_supine.events_per_h",
+    "oximetry_analysed_s": "oximetry.analysed_s",
+    "mean_spo2": "oximetry.mean_spo2",
+    "min_spo2": "oximetry.min_spo2",
+    "odi3_per_h": "oximetry.odi3_per_h",
+    "t90_s": "oximetry.t90_s",
+    "oximetry_ahi": "oximetry.ahi.estimate",
+    "oximetry_ahi_low": "oximetry.ahi.low",
+    "oximetry_ahi_high": "oximetry.ahi.high",
+    "oximetry_risk_probability": "oximetry.risk.probability",
+    "ecg_analysed_s": "ecg.analysed_s",
+    "mean_hr_bpm": "ecg.mean_hr_bpm",
+    "af_burden": "ecg.af_burden",
+    "loop_gain_method": "loop_gain.method",
+    "lg1": "loop_gain.lg1",
+    "notes": "recording.notes",
+}
+_EVENT = ("kind", "start_s", "duration_s")
+_WINDOW = ("t_s", "lg1", "low", "high")
+
+
+def write_tables(out: Path, outcomes: Sequence[Outcome]) -> None:
+    cohort = _Table("id", *_COHORT)
+    events = _Table("id", "scored_by", *_EVENT)
+    windows = _Table("id", "method", *_WINDOW)
+    failures = _Table("id", "files", "reason")
+    for outcome in outcomes:
+        night = outcome.job.id
+        if outcome.result == "failed":
+            failures.add([night, "; ".join(map(str, outcome.job.files)), outcome.reason])
+            continue
+        report = msgspec.json.decode((out / night / REPORT_JSON).read_bytes())
+        cohort.add([night, *(_at(report, place) for place in _COHORT.values())])
+        for scored_by, section in (("sleepward", "respiration"), ("imported", "imported_scoring")):
+            for event in report[section]["events"]:
+                events.add([night, scored_by, *(event[name] for name in _EVENT)])
+        for episode in report["ecg"]["episodes"] or ():
+            events.add([night, "sleepward", "atrial_fibrillation", episode["start_s"], episode["duration_s"]])
+        for point in report["loop_gain"]["track"]:
+            windows.add([night, report["loop_gain"]["method"], *(point[name] for name in _WINDOW)])
+    tables = (cohort, events, windows, failures)
+    write_together(out, {name: table.content for name, table in zip(TABLE_NAMES, tables, strict=True)})
+
+
+class _Table:
+    def __init__(self, *header: str) -> None:
+        self._text = io.StringIO()
+        self._writer = csv.writer(self._text)
+        self._writer.writerow(header)
+
+    def add(self, cells: Iterable[object]) -> None:
+        joined = (" ".join(cell) if isinstance(cell, list) else cell for cell in cells)
+        self._writer.writerow(spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in joined)
+
+    @property
+    def content(self) -> bytes:
+        return self._text.getvalue().encode(errors="replace")
+
+
+def _at(report: Any, place: str) -> Any:
+    return reduce(lambda part, name: None if part is None else part[name], place.split("."), report)

@@ -1,0 +1,159 @@
+"""sleepward replay, follow and annotate: the commands that send to a running stack."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sleepward.commands.options import (
+    ChannelOption,
+    IntakeFile,
+    NightFiles,
+    RowStep,
+    SalvageOption,
+    SamePatientOption,
+    StudyOption,
+    WaitJsonOption,
+    WaitOption,
+    read_intake,
+    read_options,
+)
+from sleepward.console import messages, progress_bars
+from sleepward_shared.errors import SleepwardError
+
+# The client logs every attempt to reach a broker that is down; the commands say it once.
+_QUIET = logging.CRITICAL
+
+
+def replay(
+    files: NightFiles,
+    study: StudyOption,
+    intake: IntakeFile = None,
+    speed: Annotated[
+        float | None, typer.Option(metavar="N", help="Play at N times real time.", show_default="full speed")
+    ] = None,
+    wait: WaitOption = False,
+    as_json: WaitJsonOption = False,
+    channel: ChannelOption = None,
+    step_s: RowStep = None,
+    salvage: SalvageOption = False,
+    same_patient: SamePatientOption = False,
+) -> None:
+    """Publish a recorded night to the running stack."""
+    import asyncio
+
+    import msgspec
+
+    from sleepward_ingest.night.recording import open_recording
+    from sleepward_ingest.streaming.publish import Playback, publish
+    from sleepward_shared.messages import check_study_id
+    from sleepward_shared.settings import load_settings
+
+    if speed is not None and not speed > 0:
+        raise SleepwardError("--speed must be above 0.")
+    playback = Playback(check_study_id(study), speed=speed, intake=msgspec.to_builtins(read_intake(intake)))
+    recording = open_recording(files, read_options(channel, step_s, salvage, same_patient))
+    logging.getLogger("aiokafka").setLevel(_QUIET)
+    with progress_bars() as progress:
+        task = progress.add_task("Publishing", total=recording.description.duration_s)
+        publishing = publish(recording, playback, load_settings(), lambda at_s: progress.update(task, completed=at_s))
+        if not asyncio.run(publishing).needs_signals:
+            messages.print(f"Study {study} already holds this recording.")
+    _conclude(study, wait, as_json)
+
+
+def follow(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An EDF or BDF file that is being written.")],
+    study: StudyOption,
+    bed: Annotated[str, typer.Option(metavar="BED")],
+    intake: IntakeFile = None,
+    idle_s: Annotated[
+        float, typer.Option("--idle", metavar="SECONDS", min=1, help="End a file that is never closed after this rest.")
+    ] = 1800,
+    wait: WaitOption = False,
+    as_json: WaitJsonOption = False,
+    channel: ChannelOption = None,
+) -> None:
+    """Publish a recording while it is being written. After an interruption, run it again."""
+    import asyncio
+
+    import msgspec
+
+    from sleepward_ingest.streaming.follow import Follower, open_growing
+    from sleepward_shared.messages import check_study_id
+    from sleepward_shared.settings import load_settings
+
+    check_study_id(study)
+    if not (0 < len(bed) <= 64 and bed.isprintable()):
+        raise SleepwardError("A bed's name has 1 to 64 characters.")
+    answers = msgspec.to_builtins(read_intake(intake))
+    logging.getLogger("aiokafka").setLevel(_QUIET)
+    growing = asyncio.run(open_growing(file, read_options(channel), idle_s))
+    with messages.status(f"Following bed {bed}".replace("[", "\\[")) as status:
+        follower = Follower(
+            growing,
+            study,
+            bed,
+            intake=answers,
+            on_progress=lambda at_s: status.update(f"Published {at_s / 60:.1f} minutes"),
+            on_outage=lambda error: messages.print(f"Waiting for the stack. {error}"),
+        )
+        asyncio.run(follower.run(load_settings))
+    _conclude(study, wait, as_json)
+
+
+def annotate(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="A hypnogram, scored events, or both.")],
+    study: StudyOption,
+    wait: WaitOption = False,
+    as_json: WaitJsonOption = False,
+    same_patient: SamePatientOption = False,
+) -> None:
+    """Add later scoring to a study, which is then scored again."""
+    import asyncio
+
+    from sleepward_ingest.streaming import annotate as late
+    from sleepward_ingest.streaming.client import SeverityClient
+    from sleepward_shared.messages import check_study_id
+    from sleepward_shared.settings import load_settings
+
+    async def send() -> None:
+        async with SeverityClient(load_settings()) as severity:
+            await late.annotate(check_study_id(study), files, severity, same_patient=same_patient)
+
+    asyncio.run(send())
+    _conclude(study, wait, as_json)
+
+
+def _conclude(study: str, wait: bool, as_json: bool) -> None:
+    import asyncio
+
+    from sleepward_shared.settings import load_settings
+
+    if wait or as_json:
+        import msgspec
+
+        from sleepward.digest import digest
+        from sleepward_severity.report import Report
+        from sleepward_shared.registration import State
+
+        document = asyncio.run(_settled_report(study))
+        report = msgspec.json.decode(document, type=Report)
+        typer.echo(document if as_json else digest(report))
+        if report.state is State.FAILED:
+            raise SleepwardError("An analyser could not finish the night. The report says which, and why.")
+    messages.print(f"Report: {load_settings().api_url}/studies/{study}")
+
+
+async def _settled_report(study: str) -> bytes:
+    from sleepward_ingest.streaming.client import SeverityClient
+    from sleepward_shared.settings import load_settings
+
+    async with SeverityClient(load_settings()) as severity:
+        with progress_bars() as progress:
+            task = progress.add_task("Analysing", total=None)
+            await severity.wait_until_settled(
+                study, lambda now: progress.update(task, completed=now.analysed_s, total=now.recorded_s)
+            )
+        return await severity.report(study)

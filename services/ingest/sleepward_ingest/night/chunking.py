@@ -1,0 +1,101 @@
+"""Cuts a night into the messages of its streams."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sleepward_shared.context import Span
+from sleepward_shared.messages import (
+    Chunk,
+    ContextChanged,
+    Ended,
+    Gap,
+    Lane,
+    Opened,
+    Run,
+    SignalMessage,
+    VersionedContext,
+)
+from sleepward_shared.session import Block
+from sleepward_shared.signals import Channel, Role, Samples, Stream
+
+_CHUNK_BYTES = 400_000
+_LONGEST_CHUNK_S = 600
+
+SampleReader = Callable[[Role, float, float], Samples]
+Messages = Mapping[Stream, SignalMessage]
+
+
+def full_chunk_s(channels: Sequence[Channel]) -> int:
+    """The length of chunk that is cheapest to send: a message costs more than its size does."""
+    busiest_hz = max(sum(c.rate_hz for c in channels if c.role.stream is stream) for stream in Stream)
+    return max(1, min(_LONGEST_CHUNK_S, int(_CHUNK_BYTES / (4 * busiest_hz))))
+
+
+def read_blocks(channels: Sequence[Channel], read: SampleReader, start_s: float, end_s: float) -> dict[Role, Block]:
+    return {c.role: Block(c.index_at(start_s), read(c.role, start_s, end_s)) for c in channels}
+
+
+@dataclass(frozen=True)
+class StreamWriter:
+    """Makes a run's messages. Each method gives one for every stream that the channels belong to."""
+
+    run: Run
+    channels: Sequence[Channel]
+
+    def opened(self, context: VersionedContext) -> Messages:
+        return {stream: Opened(run=self.run, channels=own, context=context) for stream, own in self._streams.items()}
+
+    def chunk(self, read: SampleReader, start_s: float, end_s: float) -> Messages:
+        return {
+            stream: Chunk(run=self.run, blocks=read_blocks(own, read, start_s, end_s), end_s=end_s)
+            for stream, own in self._streams.items()
+        }
+
+    def gap(self, start_s: float, end_s: float) -> Messages:
+        return dict.fromkeys(self._streams, Gap(run=self.run, start_s=start_s, end_s=end_s))
+
+    def context_changed(self, context: VersionedContext) -> Messages:
+        return dict.fromkeys(self._streams, ContextChanged(run=self.run, context=context))
+
+    def ended(self, duration_s: float) -> Messages:
+        return dict.fromkeys(self._streams, Ended(run=self.run, duration_s=duration_s))
+
+    def stretch(
+        self,
+        recorded: Sequence[Span],
+        read: SampleReader,
+        position_s: float,
+        chunk_s_at: Callable[[float], float] | None = None,
+    ) -> Iterator[tuple[float, Messages]]:
+        """The chunks and gaps from `position_s` on, each with the moment at which a bedside sender would have it."""
+        for span in recorded:
+            if span.start_s > position_s:
+                yield span.start_s, self.gap(position_s, span.start_s)
+                position_s = span.start_s
+            span_end_s = round(span.end_s, 6)
+            while position_s < span_end_s:
+                chunk_s = chunk_s_at(position_s) if chunk_s_at else full_chunk_s(self.channels)
+                end_s = min(position_s + chunk_s, span_end_s)
+                yield end_s, self.chunk(read, position_s, end_s)
+                position_s = end_s
+
+    def night(
+        self,
+        context: VersionedContext,
+        recorded: Sequence[Span],
+        read: SampleReader,
+        chunk_s_at: Callable[[float], float] | None = None,
+    ) -> Iterator[tuple[float, Messages]]:
+        duration_s = round(recorded[-1].end_s, 6)
+        yield 0.0, self.opened(context)
+        yield from self.stretch(recorded, read, 0.0, chunk_s_at)
+        yield duration_s, self.ended(duration_s)
+
+    @cached_property
+    def _streams(self) -> dict[Stream, tuple[Channel, ...]]:
+        return {s: own for s in Stream if (own := tuple(c for c in self.channels if c.role.stream is s))}
+
+
+def addressed(lane: Lane, messages: Messages) -> list[tuple[str, SignalMessage]]:
+    return [(lane.topic(stream), message) for stream, message in messages.items()]

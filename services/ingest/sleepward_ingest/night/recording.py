@@ -1,0 +1,106 @@
+"""One night, opened from one or more files."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sleepward_ingest.night.alignment import align_signals, identity_of
+from sleepward_ingest.night.marks import marks_from
+from sleepward_ingest.night.montage import choose_channels, require_assigned, require_usable
+from sleepward_ingest.night.options import SUPINE_CODE, ReadOptions
+from sleepward_ingest.night.pap import pap_periods
+from sleepward_ingest.night.position import positions_from
+from sleepward_ingest.night.scoring import marks_of_files
+from sleepward_ingest.night.timeline import PlacedFile, Timeline
+from sleepward_ingest.readers import read_source
+from sleepward_ingest.readers.limits import require_duration
+from sleepward_ingest.readers.source import Source
+from sleepward_shared.context import Context
+from sleepward_shared.marks import Marks, PositionSpan
+from sleepward_shared.registration import ChannelDescription, NightClock, RecordingDescription
+from sleepward_shared.signals import Excerpt, Role
+from sleepward_shared.tables import parse_number
+
+_AS_FOUND = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Recording:
+    signal_files: Sequence[Path]
+    timeline: Timeline
+    description: RecordingDescription
+
+    def fingerprint(self) -> str:
+        """Tells recordings apart by their signal files' bytes, whatever their names, order or separate scoring."""
+        return digest_files(self.signal_files)
+
+    def excerpt(self, role: Role, start_s: float, end_s: float) -> Excerpt | None:
+        channel = self.timeline.channels.get(role)
+        start_s, end_s = max(0.0, start_s), min(end_s, self.timeline.duration_s)
+        if channel is None or end_s <= start_s:
+            return None
+        return Excerpt(channel, channel.index_at(start_s) / channel.rate_hz, self.timeline.read(role, start_s, end_s))
+
+
+def digest_files(paths: Sequence[Path]) -> str:
+    digests = []
+    for path in paths:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").digest())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:32]
+
+
+def open_recording(paths: Sequence[Path], options: ReadOptions = _AS_FOUND) -> Recording:
+    """Reads headers and annotations; samples are read when they are asked for."""
+    sources = [read_source(path, options.step_s, salvage=options.salvage) for path in paths]
+    # A shell's wildcard names both files of a WFDB record.
+    return recording_of(list({source.path.resolve(): source for source in sources}.values()), options)
+
+
+def recording_of(sources: Sequence[Source], options: ReadOptions) -> Recording:
+    identity = identity_of(sources, {}, same_patient=options.same_patient)
+    sources = sorted(sources, key=lambda source: (str(source.started_at), source.path.name))
+    montages = [(source, choose_channels(source, options)) for source in sources]
+    require_assigned(montages, options)
+    require_usable(montages)
+    used = [(source, montage) for source, montage in montages if montage.choices or montage.position is not None]
+    started_at, offsets_s = align_signals([source for source, _ in used])
+    files = [PlacedFile(source, at_s, montage.choices) for (source, montage), at_s in zip(used, offsets_s, strict=True)]
+    timeline = Timeline(files)
+    require_duration(_names(sources), timeline.duration_s)
+
+    # Scoring counts from the start of the PSG, which is the file with the most signals.
+    clock = NightClock(started_at, max(files, key=lambda file: len(file.source.tracks)).offset_s)
+    inside = [replace(mark, start_s=mark.start_s + f.offset_s) for f in files for mark in f.source.annotations]
+    others = [source for source, montage in montages if not montage.choices and montage.position is None]
+    marks = marks_from(inside, timeline.duration_s).updated_by(marks_of_files(others, clock, timeline.duration_s))
+
+    notes = [note for source, montage in montages for note in (*(source.tracks and source.notes), *montage.notes)]
+    positions: list[PositionSpan] = []
+    supine_codes = [parse_number(assignment.label) or 0.0 for assignment in options.labels_for(SUPINE_CODE)]
+    for (source, montage), offset_s in zip(used, offsets_s, strict=True):
+        if montage.position is not None:
+            spans, note = positions_from(source, source.tracks[montage.position], offset_s, supine_codes)
+            positions += spans
+            notes += [note] if note else []
+    therapy = pap_periods(timeline.channels, timeline.read, timeline.duration_s)
+    description = RecordingDescription(
+        duration_s=timeline.duration_s,
+        channels=tuple(
+            ChannelDescription(choice.channel, choice.track.label, choice.numbers, choice.scale)
+            for choice in timeline.choices.values()
+        ),
+        noted=marks,
+        measured=Marks(Context(therapy=therapy), positions=tuple(positions)),
+        clock=clock,
+        identity=identity,
+        header_age_years=next((source.age_years for source in sources if source.age_years is not None), None),
+        simulated=any(source.simulated for source in sources),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+    return Recording([path for source, _ in used for path in (source.path, *source.data_files)], timeline, description)
+
+
+def _names(sources: Sequence[Source]) -> str:
+    return ", ".join(str(source.path) for source in sources)

@@ -1,0 +1,1 @@
+"""Gets nights into Kafka, whether recorded, growing or pushed, and archives them."""

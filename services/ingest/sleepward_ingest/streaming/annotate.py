@@ -1,0 +1,25 @@
+"""Adds scoring that was done after the night to its study."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from sleepward_ingest.night.alignment import identity_of
+from sleepward_ingest.night.scoring import marks_of_files
+from sleepward_ingest.readers import read_source
+from sleepward_ingest.streaming.client import SeverityClient
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.marks import Marks
+from sleepward_shared.signals import MAX_DURATION_H
+
+
+async def annotate(study: str, paths: Sequence[Path], severity: SeverityClient, *, same_patient: bool) -> None:
+    """The severity service has the night scored again if the marks change what the analysers see."""
+    sources = [await asyncio.to_thread(read_source, path) for path in paths]
+    recording = await severity.recording(study)
+    identity_of(sources, recording.identity, same_patient=same_patient)
+    duration_s = MAX_DURATION_H * 3600 if recording.growing else recording.duration_s
+    marks = await asyncio.to_thread(marks_of_files, sources, recording.clock, duration_s)
+    if marks == Marks():
+        raise SleepwardError("The files hold no stage, arousal, respiratory event, position, therapy or lights mark.")
+    await severity.add_marks(study, marks)

@@ -1,0 +1,127 @@
+"""An EDF file that an acquisition system is still writing."""
+
+import hashlib
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from sleepward_ingest.night.montage import track_of
+from sleepward_ingest.night.options import ReadOptions
+from sleepward_ingest.night.recording import Recording, recording_of
+from sleepward_ingest.night.timeline import PlacedFile, Timeline
+from sleepward_ingest.readers.compression import is_gzipped
+from sleepward_ingest.readers.edf import EdfFile
+from sleepward_ingest.readers.edf_header import UnfinishedFileError
+from sleepward_shared.context import Span
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.marks import Marks
+from sleepward_shared.registration import RecordingDescription
+from sleepward_shared.signals import MAX_DURATION_H
+
+DEFAULT_IDLE_S = 1800
+# Some systems update the count with every record, so a count that fits proves nothing until the file rests.
+_SETTLED_S = 10
+_SETTLED_RECORDS = 3
+
+
+class GrowingFile:
+    """Raises `UnfinishedFileError` until the file has a whole record."""
+
+    def __init__(self, path: Path, options: ReadOptions, idle_s: float) -> None:
+        if is_gzipped(path):
+            raise SleepwardError(f"{path} is compressed, so it cannot be growing. Use `sleepward replay`.")
+        self._options = options
+        self._idle_s = idle_s
+        self._file = EdfFile(path)
+        self.started_at = self._file.source().started_at
+        self.fingerprint = _fingerprint(self._file)
+        self.is_closed = False
+        self._stated_counts: set[int] = set()
+        self._size_bytes = self._file.records.size_bytes
+        self._changed_at_s = time.monotonic()
+        self.poll()
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it is being recorded, rather than finished or being copied."""
+        records = self._file.records
+        return records.header.stated_record_count <= 0 or (
+            records.header.stated_record_count <= records.count + 1 and not self.is_closed
+        )
+
+    def poll(self) -> None:
+        self._reopen_if_replaced()
+        records = self._file.records
+        # The header is read first: once it has its last count, the records are all there.
+        stated = records.stated_count_now()
+        records.recount()
+        if records.size_bytes != self._size_bytes:
+            self._size_bytes, self._changed_at_s = records.size_bytes, time.monotonic()
+        self._stated_counts.add(stated)
+        rested_s = time.monotonic() - self._changed_at_s
+        if sum(count > 0 for count in self._stated_counts) > 1:
+            closing_s = self._idle_s  # The count moves with the file, so only a long rest shows the end.
+        elif stated == records.count:
+            closing_s = 0 if -1 in self._stated_counts else max(_SETTLED_S, _SETTLED_RECORDS * records.header.record_s)
+            rested_s = max(rested_s, time.time() - records.modified_at_s)
+        else:
+            closing_s = self._idle_s
+        self.is_closed = rested_s >= min(closing_s, self._idle_s)
+        if self.is_closed and stated > records.count + 1:
+            raise SleepwardError(
+                f"{records.path} stopped growing at {records.count:,} of the {stated:,} records that its header states."
+            )
+
+    def read_whole(self) -> Recording:
+        """Chooses channels and reads marks from all that is there, exactly as `analyze` would."""
+        recording = recording_of([self._file.source()], self._options)
+        return recording if self.is_closed else replace(recording, description=_still_growing(recording.description))
+
+    def extend(self, timeline: Timeline) -> Timeline:
+        """The same channels, up to the newest record."""
+        source = self._file.source()
+        choices = [replace(choice, track=track_of(source, choice.numbers)) for choice in timeline.choices.values()]
+        return Timeline([PlacedFile(source, 0.0, choices)])
+
+    def _reopen_if_replaced(self) -> None:
+        """Some systems finish a file by writing it anew. One that was only moved away is still read."""
+        if not self._file.records.is_replaced:
+            return
+        try:
+            file = EdfFile(self._file.records.path)
+            file.source()
+        except UnfinishedFileError:
+            return
+        if _fingerprint(file) != self.fingerprint:
+            raise SleepwardError(f"{file.records.path} was replaced by another recording.")
+        if file.records.count >= self._file.records.count:
+            self._file = file
+
+
+def _fingerprint(file: EdfFile) -> str:
+    """Of what never changes while a file grows: its start, its signals and its first record."""
+    header = file.records.header
+    digest = hashlib.sha256(msgspec.json.encode((header.started_at, header.record_s, header.signals)))
+    for signal in header.signals:
+        if not signal.holds_annotations:
+            digest.update(next(file.records.bytes_of(signal, 0, 1)).tobytes())
+    return digest.hexdigest()[:32]
+
+
+def _still_growing(description: RecordingDescription) -> RecordingDescription:
+    """Therapy and lights that are on stay on, or the context would change with every record."""
+    change = msgspec.structs.replace
+
+    def go_on(span: Span) -> Span:
+        is_open = span.end_s >= description.duration_s - 0.001
+        return change(span, duration_s=MAX_DURATION_H * 3600 - span.start_s) if is_open else span
+
+    def open_ended(marks: Marks) -> Marks:
+        spans = {name: tuple(map(go_on, getattr(marks.context, name))) for name in ("therapy", "lights_on")}
+        return change(marks, context=change(marks.context, **spans))
+
+    return change(
+        description, growing=True, noted=open_ended(description.noted), measured=open_ended(description.measured)
+    )

@@ -1,0 +1,128 @@
+"""The ingest service's API: pushed samples, uploaded recordings and uploaded scoring."""
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from functools import cache
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, BinaryIO
+
+import msgspec
+from fastapi import FastAPI, HTTPException, Query, Request, Response, status
+from starlette.datastructures import FormData, UploadFile
+
+from sleepward_ingest.night.options import ReadOptions, parse_assignments
+from sleepward_ingest.night.recording import open_recording
+from sleepward_ingest.readers.limits import MAX_FILE_BYTES
+from sleepward_ingest.streaming.annotate import annotate
+from sleepward_ingest.streaming.client import SeverityClient
+from sleepward_ingest.streaming.publish import Playback, publish
+from sleepward_ingest.streaming.push import MAX_BACKLOG_S, BacklogError, Opening, Pause, Push, PushedNights, Receipt
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.runtime.http import StudyId, json_response, read_json, service_app
+from sleepward_shared.runtime.service import Connections
+
+_SMALL_BODY_BYTES = 64 << 10
+_PUSH_BYTES = 16 << 20
+_MOST_FILES = 500
+_LONGEST_NAME = 200
+
+
+def create_app(connections: Connections) -> FastAPI:
+    settings = connections.settings
+    app = service_app(settings)
+    # On first use, so that a service that only archives needs no address for the severity service.
+    severity = cache(lambda: SeverityClient(settings))
+    nights = cache(lambda: PushedNights(connections, severity()))
+
+    async def in_turn(study: str, call: Coroutine[None, None, Receipt]) -> Response:
+        async with nights().turn(study):
+            return json_response(await call)
+
+    @app.put("/api/live/{study_id}")
+    async def open_night(study: StudyId, request: Request) -> Response:
+        return await in_turn(study, nights().open(study, await read_json(request, Opening, _SMALL_BODY_BYTES)))
+
+    @app.post("/api/live/{study_id}/samples")
+    async def add_samples(study: StudyId, request: Request) -> Response:
+        try:
+            return await in_turn(study, nights().add(study, await read_json(request, Push, _PUSH_BYTES)))
+        except BacklogError:
+            advice = f"The analysis is more than {MAX_BACKLOG_S} s behind. Keep the samples and send them again."
+            raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, advice, {"Retry-After": "1"}) from None
+
+    @app.post("/api/live/{study_id}/gap")
+    async def mark_gap(study: StudyId, request: Request) -> Response:
+        return await in_turn(study, nights().pause(study, await read_json(request, Pause, _SMALL_BODY_BYTES)))
+
+    @app.post("/api/live/{study_id}/end")
+    async def end_night(study: StudyId) -> Response:
+        return await in_turn(study, nights().end(study))
+
+    @app.put("/api/studies/{study_id}/files")
+    async def upload_recording(
+        study: StudyId,
+        request: Request,
+        channel: Annotated[tuple[str, ...], Query()] = (),
+        step_s: float | None = None,
+        *,
+        salvage: bool = False,
+        same_patient: bool = False,
+    ) -> Response:
+        options = ReadOptions(parse_assignments(channel, settings.channel_map), step_s, salvage, same_patient)
+        async with _uploaded(request) as (paths, form):
+            playback = Playback(study, intake=_intake(form))
+            await publish(await asyncio.to_thread(open_recording, paths, options), playback, settings, lambda _: None)
+        return json_response(await severity().progress(study))
+
+    @app.put("/api/studies/{study_id}/scoring")
+    async def upload_scoring(study: StudyId, request: Request, *, same_patient: bool = False) -> Response:
+        async with _uploaded(request) as (paths, _):
+            await annotate(study, paths, severity(), same_patient=same_patient)
+        return json_response(await severity().progress(study))
+
+    return app
+
+
+@asynccontextmanager
+async def _uploaded(request: Request) -> AsyncIterator[tuple[list[Path], FormData]]:
+    """The form's files under their own names, which tell the format and tie a WFDB record together."""
+    length = request.headers.get("content-length", "")
+    if not length.isdecimal():
+        raise HTTPException(status.HTTP_411_LENGTH_REQUIRED, "An upload needs a Content-Length header.")
+    if int(length) > MAX_FILE_BYTES:
+        raise HTTPException(413, f"An upload may hold {MAX_FILE_BYTES >> 30} GiB at most.")
+    async with request.form(max_files=_MOST_FILES) as form:
+        with tempfile.TemporaryDirectory(prefix="sleepward-upload-") as folder:
+            paths: list[Path] = []
+            for field, upload in form.multi_items():
+                if isinstance(upload, UploadFile) and field != "intake":
+                    name = PureWindowsPath(upload.filename or "").name
+                    is_plain = name.strip(".") and name.isprintable() and len(name.encode()) <= _LONGEST_NAME
+                    if not is_plain or Path(folder, name) in paths:
+                        raise SleepwardError("Each uploaded file needs a plain name of its own.")
+                    paths.append(Path(folder, name))
+                    await asyncio.to_thread(_save, upload.file, paths[-1])
+            if not paths:
+                raise SleepwardError("Send the files as a multipart form, such as with curl -F file=@night.edf.")
+            try:
+                yield paths, form
+            except SleepwardError as error:
+                raise type(error)(str(error).replace(f"{folder}/", "")) from error
+
+
+def _save(source: BinaryIO, path: Path) -> None:
+    with path.open("wb") as file:
+        shutil.copyfileobj(source, file)
+
+
+def _intake(form: FormData) -> dict[str, object] | None:
+    if (field := form.get("intake")) is None:
+        return None
+    text = field if isinstance(field, str) else field.file.read(_SMALL_BODY_BYTES).decode("utf-8-sig", "replace")
+    try:
+        return msgspec.json.decode(text, type=dict[str, object])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise SleepwardError(f"The intake is not one JSON object: {error}.") from error

@@ -1,0 +1,215 @@
+"""Nights whose samples a bedside device pushes. What has been received is kept in Redis, after Kafka has it."""
+
+import asyncio
+import hashlib
+from datetime import datetime
+from typing import Annotated, Literal, cast
+from weakref import WeakValueDictionary
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+from msgspec.structs import replace
+
+from sleepward_ingest.night.chunking import StreamWriter, addressed
+from sleepward_ingest.night.pap import pap_periods
+from sleepward_ingest.streaming.archiving import archive_reaches
+from sleepward_ingest.streaming.client import SeverityClient
+from sleepward_shared import codec
+from sleepward_shared.archive import StudyArchive
+from sleepward_shared.context import Context, Span, TherapySpan
+from sleepward_shared.errors import ConflictError, NotFoundError, OutageError, SleepwardError
+from sleepward_shared.marks import Marks
+from sleepward_shared.messages import Lane, Run, Seconds
+from sleepward_shared.registration import Bed, ChannelDescription, NightClock, RecordingDescription, Registration
+from sleepward_shared.runtime.service import Connections
+from sleepward_shared.signals import UNITS, Channel, Role, Samples, Stream
+
+MAX_BACKLOG_S = 600
+
+_RECEIVED_KEY = "push:received_s"
+_FLOAT32_MAX = 3e38
+
+
+def _require_whole_microseconds(*times_s: float) -> None:
+    """The rest of the pipeline rounds to these, which must not move a sample across a boundary."""
+    if any(abs(time_s - round(time_s, 6)) > 5e-11 for time_s in times_s):
+        raise ValueError("a time may have six decimals at most")
+
+
+class Opening(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    bed: Bed
+    started_at: datetime  # By the wall clock of the lab, as scoring files go by it.
+    channels: Annotated[tuple[Channel, ...], Meta(min_length=1)]
+    intake: dict[str, object] | None = None
+    simulated: bool = False
+
+
+class Push(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    start_s: Seconds
+    end_s: Seconds
+    samples: dict[Role, list[Annotated[float, Meta(ge=-_FLOAT32_MAX, le=_FLOAT32_MAX)] | None]]
+
+    def __post_init__(self) -> None:
+        _require_whole_microseconds(self.start_s, self.end_s)
+
+
+class Pause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    until_s: Seconds
+
+    def __post_init__(self) -> None:
+        _require_whole_microseconds(self.until_s)
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    received_s: float  # Kafka has everything before this.
+    ended: bool
+
+
+class BacklogError(Exception):
+    """The workers are too far behind for more samples to be taken now."""
+
+
+class _Night(msgspec.Struct, frozen=True):
+    registration: Registration  # Without the intake.
+    run: Run
+    ended: bool = False
+    format_version: Literal[1] = 1
+
+    @property
+    def writer(self) -> StreamWriter:
+        return StreamWriter(self.run, [each.channel for each in self.registration.recording.channels])
+
+
+class PushedNights:
+    """Every call may be repeated."""
+
+    def __init__(self, connections: Connections, severity: SeverityClient) -> None:
+        self._redis = connections.redis
+        self._sender = connections.sender
+        self._archive_dir = connections.settings.archive_dir
+        self._severity = severity
+        self._analysed_s: dict[Run, float] = {}
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def turn(self, study: str) -> asyncio.Lock:
+        """Held during a call, so that a request that timed out cannot overtake its resend or the night's end."""
+        return self._turns.setdefault(study, asyncio.Lock())
+
+    async def open(self, study: str, opening: Opening) -> Receipt:
+        if len({channel.role for channel in opening.channels}) < len(opening.channels):
+            raise SleepwardError("Two channels have the same role.")
+        for channel in opening.channels:
+            if channel.unit != (unit := UNITS.get(channel.role, channel.unit)):
+                raise SleepwardError(f"The unit of {channel.role} must be {unit!r}.")
+        channels = sorted(opening.channels, key=lambda channel: list(Role).index(channel.role))
+        recording = RecordingDescription(
+            duration_s=0,
+            channels=tuple(ChannelDescription(channel, channel.role) for channel in channels),
+            clock=NightClock(opening.started_at.replace(tzinfo=None)),
+            growing=True,
+            simulated=opening.simulated,
+        )
+        fingerprint = hashlib.sha256(msgspec.json.encode((opening.bed, opening.started_at, channels))).hexdigest()[:32]
+        registration = Registration(fingerprint, Lane.LIVE, recording, bed=opening.bed, is_update=True)
+        if (known := await self._stored(study)) and known.registration.fingerprint == fingerprint:
+            return Receipt(await self._received_s(study), known.ended)
+        admission = await self._severity.register(study, replace(registration, intake=opening.intake))
+        night = _Night(registration, admission.run)
+        await self._sender.send(addressed(Lane.LIVE, night.writer.opened(admission.context)))
+        await self._redis.set(_key(study), codec.encode(night), nx=True)
+        return Receipt(0.0, ended=False)
+
+    async def add(self, study: str, push: Push) -> Receipt:
+        night, received_s = await self._night(study), await self._received_s(study)
+        arrays = _checked_samples(push, night.writer)
+        if push.end_s <= received_s:
+            return Receipt(received_s, night.ended)
+        _require_open(night)
+        if any(c.index_at(push.start_s) > c.index_at(received_s) for c in night.writer.channels):
+            raise ConflictError(
+                f"Samples have been received up to {received_s} s. Send those that follow, or mark a gap first."
+            )
+        await self._require_room(night.run, received_s)
+        channels = {channel.role: channel for channel in night.writer.channels}
+
+        def read(role: Role, start_s: float, end_s: float) -> Samples:
+            first, start, end = map(channels[role].index_at, (push.start_s, start_s, end_s))
+            return arrays[role][start - first : end - first]
+
+        stretch = night.writer.stretch([Span(push.start_s, push.end_s - push.start_s)], read, push.start_s)
+        await self._sender.send(each for _, messages in stretch for each in addressed(Lane.LIVE, messages))
+        return await self._acknowledge(study, push.end_s)
+
+    async def pause(self, study: str, pause: Pause) -> Receipt:
+        night, received_s = await self._night(study), await self._received_s(study)
+        if pause.until_s <= received_s:
+            return Receipt(received_s, night.ended)
+        _require_open(night)
+        await self._sender.send(addressed(Lane.LIVE, night.writer.gap(received_s, pause.until_s)))
+        return await self._acknowledge(study, pause.until_s)
+
+    async def end(self, study: str) -> Receipt:
+        night, received_s = await self._night(study), await self._received_s(study)
+        await self._redis.set(_key(study), codec.encode(replace(night, ended=True)))
+        measured = Marks(Context(therapy=await self._therapy(night, received_s)))
+        recording = replace(night.registration.recording, duration_s=received_s, growing=False, measured=measured)
+        admission = await self._severity.register(study, replace(night.registration, recording=recording))
+        closing = (night.writer.context_changed(admission.context), night.writer.ended(received_s))
+        await self._sender.send(each for messages in closing for each in addressed(Lane.LIVE, messages))
+        self._analysed_s.pop(night.run, None)
+        return Receipt(received_s, ended=True)
+
+    async def _therapy(self, night: _Night, duration_s: float) -> tuple[TherapySpan, ...]:
+        channels = {channel.role: channel for channel in night.writer.channels}
+        if not channels.keys() & {Role.PAP_FLOW, Role.PAP_PRESSURE}:
+            return ()
+        archive = StudyArchive(self._archive_dir, night.run)
+        if not await archive_reaches(archive, Stream.RESPIRATION, duration_s):
+            raise OutageError("The archive has not caught up with the night. Try again.")
+        return await asyncio.to_thread(pap_periods, channels, archive.read, duration_s)
+
+    async def _require_room(self, run: Run, received_s: float) -> None:
+        if received_s - self._analysed_s.get(run, 0.0) > MAX_BACKLOG_S:
+            progress = await self._severity.progress(run.study)
+            # Where every analyser has failed, the samples are still wanted for the archive.
+            self._analysed_s[run] = received_s if progress.state.is_settled else progress.analysed_s
+            if received_s - self._analysed_s[run] > MAX_BACKLOG_S:
+                raise BacklogError
+
+    async def _acknowledge(self, study: str, until_s: float) -> Receipt:
+        await self._redis.zadd(_RECEIVED_KEY, {study: round(until_s, 6)}, gt=True)
+        return Receipt(await self._received_s(study), ended=False)
+
+    async def _received_s(self, study: str) -> float:
+        return await self._redis.zscore(_RECEIVED_KEY, study) or 0.0
+
+    async def _stored(self, study: str) -> _Night | None:
+        stored = cast(bytes | None, await self._redis.get(_key(study)))
+        return codec.decode(stored, _Night) if stored else None
+
+    async def _night(self, study: str) -> _Night:
+        if (night := await self._stored(study)) is None:
+            raise NotFoundError("No live night has been opened under that id.")
+        return night
+
+
+def _key(study: str) -> str:
+    return f"push:night:{study}"
+
+
+def _require_open(night: _Night) -> None:
+    if night.ended:
+        raise ConflictError("The night has ended.")
+
+
+def _checked_samples(push: Push, writer: StreamWriter) -> dict[Role, Samples]:
+    if push.end_s <= push.start_s:
+        raise SleepwardError("end_s must be after start_s.")
+    if push.samples.keys() != (roles := {channel.role for channel in writer.channels}):
+        raise SleepwardError(f"The samples must be those of {', '.join(sorted(roles))}. Send null for a missing value.")
+    for channel in writer.channels:
+        expected, sent = channel.index_at(push.end_s) - channel.index_at(push.start_s), len(push.samples[channel.role])
+        if sent != expected:
+            raise SleepwardError(f"That stretch holds {expected} samples of {channel.role}, and {sent} were sent.")
+    return {role: np.array(values, np.float32) for role, values in push.samples.items()}

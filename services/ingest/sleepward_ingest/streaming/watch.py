@@ -1,0 +1,87 @@
+"""Follows every EDF file that appears in a bed's drop folder, unattended."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import re
+from pathlib import Path
+
+from prometheus_client import Counter
+
+from sleepward_ingest.night.options import ReadOptions, parse_assignments
+from sleepward_ingest.readers import EDF_SUFFIXES
+from sleepward_ingest.readers.edf_header import UnfinishedFileError
+from sleepward_ingest.streaming.follow import Follower
+from sleepward_ingest.streaming.growing import DEFAULT_IDLE_S, GrowingFile
+from sleepward_shared.errors import OutageError, SleepwardError
+from sleepward_shared.messages import Lane
+from sleepward_shared.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_SCAN_S = 1
+_REFUSED_FILES = Counter("sleepward_refused_files", "Files in drop folders that could not be followed.")
+
+_Version = tuple[int, int]  # A file's size, and when it was last changed.
+
+
+async def watch_beds(watch_dir: Path, settings: Settings) -> None:
+    """Each folder in `watch_dir` is a bed. A file that was dealt with is taken up again only if it changes."""
+    if not await asyncio.to_thread(watch_dir.is_dir):
+        raise SleepwardError(f"SLEEPWARD_WATCH_DIR names {watch_dir}, which is not a folder.")
+    options = ReadOptions(parse_assignments((), settings.channel_map))
+    following: dict[Path, tuple[_Version, asyncio.Task[bool]]] = {}
+    dealt_with: dict[Path, _Version] = {}
+    opening = asyncio.Semaphore(2)  # After a restart, every old night is looked at again.
+    async with asyncio.TaskGroup() as tasks:
+        while True:
+            for path, (version, task) in list(following.items()):
+                if task.done():
+                    del following[path]
+                    if task.result():
+                        dealt_with[path] = version
+            present = await asyncio.to_thread(_scan, watch_dir)
+            dealt_with = {path: version for path, version in dealt_with.items() if path in present}
+            for path, version in present.items():
+                if path not in following and dealt_with.get(path) != version:
+                    bed = re.sub(r"[^A-Za-z0-9]+", "-", path.relative_to(watch_dir).parts[0]).strip("-")[:32] or "bed"
+                    following[path] = version, tasks.create_task(_follow(path, bed, options, settings, opening))
+            await asyncio.sleep(_SCAN_S)
+
+
+def _scan(watch_dir: Path) -> dict[Path, _Version]:
+    """Newest first, so that tonight's beds do not wait for old nights."""
+    found = {}
+    for folder, _, names in os.walk(watch_dir):
+        for path in (Path(folder, name) for name in names if not name.startswith(".")):
+            if path.suffix.lower() in EDF_SUFFIXES and path.parent != watch_dir:
+                with contextlib.suppress(OSError):
+                    status = path.stat()
+                    found[path] = (status.st_size, status.st_mtime_ns)
+    return dict(sorted(found.items(), key=lambda item: -item[1][1]))
+
+
+async def _follow(path: Path, bed: str, options: ReadOptions, settings: Settings, opening: asyncio.Semaphore) -> bool:
+    """False if it should be tried again."""
+    try:
+        async with opening:
+            file = await asyncio.to_thread(GrowingFile, path, options, DEFAULT_IDLE_S)
+            # File names often hold the patient's, so neither the study's id nor the log repeats one.
+            started = f"{file.started_at:%Y%m%d-%H%M}-" if file.started_at else ""
+            follower = Follower(
+                file, f"{bed}-{started}{file.fingerprint[:6]}", bed, Lane.LIVE if file.is_live else Lane.REPLAY
+            )
+            if file.is_closed:
+                await follower.run(lambda: settings)
+                return True
+        await follower.run(lambda: settings)
+    except OutageError:
+        return False
+    except UnfinishedFileError:
+        pass  # It is taken up again as soon as it grows.
+    except Exception as error:
+        _REFUSED_FILES.inc()
+        cause = str(error).replace(str(path), "It") if isinstance(error, SleepwardError) else type(error).__name__
+        logger.error("A file of bed %s cannot be followed. %s", bed, cause)
+    return True

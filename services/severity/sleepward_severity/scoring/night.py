@@ -1,0 +1,55 @@
+"""A scored night, second by second, for indices over any part of it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_severity.scoring.indices import SHORTEST_RATE_S, RespiratoryIndices, period_indices
+from sleepward_severity.sections.base import Missing
+from sleepward_severity.sections.respiration import RespirationSection, seconds_by_period
+from sleepward_shared.context import Context, seconds_within
+from sleepward_shared.summaries.breathing import BreathingSummary
+from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary
+
+Seconds = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class ScoredNight:
+    """`period` is that of the report's headline indices, as treated and untreated time are never pooled."""
+
+    duration_s: int
+    context: Context
+    respiration: RespirationSection
+    period: OximetryPeriod
+    counted: Seconds  # In the period, asleep and with the lights off.
+    analysed: Seconds  # Those of them with a breathing signal.
+    spo2: NDArray[np.float64]
+
+    @classmethod
+    def of(
+        cls,
+        duration_s: float,
+        context: Context,
+        breathing: BreathingSummary | Missing,
+        oximetry: OximetrySummary | Missing,
+        respiration: RespirationSection,
+    ) -> "ScoredNight":
+        length_s = math.ceil(duration_s)
+        period = respiration.period or OximetryPeriod.DIAGNOSTIC
+        counted = context.counted_seconds(length_s) & seconds_by_period(context, length_s)[period]
+        valid_spans = () if isinstance(breathing, Missing) or respiration.period is None else breathing.valid_spans
+        analysed = counted & seconds_within(valid_spans, length_s) & ~seconds_within(respiration.lost, length_s)
+        spo2 = np.empty(0) if isinstance(oximetry, Missing) else oximetry.spo2_by_second()[:length_s]
+        spo2 = np.pad(spo2, (0, length_s - len(spo2)), constant_values=np.nan)
+        return cls(length_s, context, respiration, period, counted, analysed, spo2)
+
+    def indices_within(self, seconds: Seconds) -> RespiratoryIndices | None:
+        """None where too little of that time was analysed."""
+        seconds = seconds & self.analysed
+        if seconds.sum() < SHORTEST_RATE_S:
+            return None
+        events = [event for event in self.respiration.events if seconds[int(event.start_s)]]
+        return period_indices(self.period, events, seconds, self.spo2, has_effort=bool(self.respiration.effort_sensors))

@@ -1,0 +1,93 @@
+"""Sleep from the hypnogram, and the respiratory index by stage and by position."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from sleepward_severity.scoring.night import ScoredNight, Seconds
+from sleepward_severity.sections.base import Section, Status
+from sleepward_shared.context import Stage, StageSpan, seconds_within
+from sleepward_shared.marks import SUPINE, PositionSpan
+from sleepward_shared.summaries.oximetry import OximetryPeriod
+
+_SHORTEST_SPLIT_S = 600  # One event in less would move the index by more than 6.
+
+
+class Split(msgspec.Struct, frozen=True):
+    analysed_s: int
+    events_per_h: float | None
+    lower_bound: bool | None
+
+
+class SleepSection(Section, frozen=True, kw_only=True):
+    sleep_s: int | None = None
+    unscored_s: int | None = None
+    efficiency: float | None = None  # Of the scored time with the lights off.
+    latency_s: int | None = None
+    rem_latency_s: int | None = None
+    wake_after_onset_s: int | None = None
+    stage_s: dict[Stage, int] | None = None
+    arousals_per_h: float | None = None
+    period: OximetryPeriod | None = None  # That the splits cover.
+    rem: Split | None = None
+    non_rem: Split | None = None
+    supine: Split | None = None
+    non_supine: Split | None = None
+    by_position: dict[str, Split] | None = None
+    hypnogram: tuple[StageSpan, ...] = ()
+
+
+def sleep_section(night: ScoredNight, positions: Sequence[PositionSpan]) -> SleepSection:
+    hypnogram = tuple(
+        StageSpan(round(span.start_s, 2), round(min(span.end_s, night.duration_s) - span.start_s, 2), span.stage)
+        for span in night.context.stages
+        if span.start_s < night.duration_s
+    )
+    if not hypnogram and not positions:
+        return SleepSection(status=Status.UNAVAILABLE, reason="The night has no hypnogram and no body position.")
+    section = _architecture(night, hypnogram) if hypnogram else SleepSection()
+    in_position = {
+        name: seconds_within(tuple(span for span in positions if span.position == name), night.duration_s)
+        for name in sorted({span.position for span in positions})
+    }
+    is_named = bool(positions) and not any(name.startswith("code") for name in in_position)
+    supine = in_position.get(SUPINE, np.zeros(night.duration_s, np.bool_))
+    return msgspec.structs.replace(
+        section,
+        period=night.period,
+        supine=_split(night, supine) if is_named else None,
+        non_supine=_split(night, seconds_within(tuple(positions), night.duration_s) & ~supine) if is_named else None,
+        by_position={name: _split(night, seconds) for name, seconds in in_position.items()} or None,
+    )
+
+
+def _architecture(night: ScoredNight, hypnogram: tuple[StageSpan, ...]) -> SleepSection:
+    dark = ~seconds_within(night.context.lights_on, night.duration_s)
+    in_stage = {
+        stage: dark & seconds_within(tuple(span for span in hypnogram if span.stage is stage), night.duration_s)
+        for stage in Stage
+    }
+    asleep = night.context.counted_seconds(night.duration_s)
+    sleep_s, wake_s = int(asleep.sum()), int(in_stage[Stage.WAKE].sum())
+    onset_s = int(asleep.argmax())
+    arousals = sum(0 <= a.start_s < night.duration_s and bool(asleep[int(a.start_s)]) for a in night.context.arousals)
+    return SleepSection(
+        sleep_s=sleep_s,
+        unscored_s=int(dark.sum()) - sleep_s - wake_s,
+        efficiency=round(sleep_s / (sleep_s + wake_s), 3) if sleep_s + wake_s else None,
+        latency_s=int(dark[:onset_s].sum()) if sleep_s else None,
+        rem_latency_s=int(in_stage[Stage.REM].argmax()) - onset_s if in_stage[Stage.REM].any() else None,
+        wake_after_onset_s=int(in_stage[Stage.WAKE][onset_s:].sum()) if sleep_s else None,
+        stage_s={stage: int(seconds.sum()) for stage, seconds in in_stage.items()},
+        arousals_per_h=round(arousals * 3600 / sleep_s, 1) if sleep_s and night.context.arousals else None,
+        rem=_split(night, in_stage[Stage.REM]),
+        non_rem=_split(night, asleep & ~in_stage[Stage.REM]),
+        hypnogram=hypnogram,
+    )
+
+
+def _split(night: ScoredNight, seconds: Seconds) -> Split:
+    analysed_s = int((seconds & night.analysed).sum())
+    indices = night.indices_within(seconds) if analysed_s >= _SHORTEST_SPLIT_S else None
+    return Split(analysed_s, indices.events_per_h if indices else None, indices.lower_bound if indices else None)

@@ -1,0 +1,41 @@
+"""What people and devices noted about a night. The analysers see only its context; the join sees all of it."""
+
+import msgspec
+from msgspec.structs import replace
+
+from sleepward_shared.context import Context, Span
+from sleepward_shared.summaries.breathing import EventKind
+
+SUPINE = "supine"
+
+
+class MarkedEvent(Span, frozen=True):
+    kind: EventKind
+
+
+class PositionSpan(Span, frozen=True):
+    position: str  # A name such as `SUPINE`, or a sensor's code where its meaning is not known.
+
+
+class Marks(msgspec.Struct, frozen=True):
+    context: Context = Context()  # Without the age, which the severity service adds.
+    events: tuple[MarkedEvent, ...] = ()
+    positions: tuple[PositionSpan, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def updated_by(self, later: "Marks") -> "Marks":
+        """Each kind of mark that `later` has replaces that kind."""
+        mine, theirs = self.context, later.context
+        context = Context(
+            stages=theirs.stages or mine.stages,
+            arousals=theirs.arousals or mine.arousals,
+            therapy=theirs.therapy or mine.therapy,
+            lights_on=theirs.lights_on or mine.lights_on,
+        )
+        notes = tuple(dict.fromkeys((*self.notes, *later.notes)))
+        return Marks(context, later.events or self.events, later.positions or self.positions, notes)
+
+    def beside(self, measured: "Marks") -> "Marks":
+        """With what the channels show. Therapy counts if either says so, and noted positions outrank a sensor."""
+        context = replace(self.context, therapy=(*self.context.therapy, *measured.context.therapy))
+        return replace(self, context=context, positions=self.positions or measured.positions)

@@ -1,0 +1,56 @@
+"""A night of two hours: 20 minutes awake, 70 in N2 and 30 in REM, on the back for the second hour."""
+
+import pytest
+
+import sleepward
+from sleepward_severity.page.report_page import render_report
+from tests.ingest.test_faults import breathing
+
+AWAKE, IN_N2, IN_REM = [600], [1500, 2500, 4000], [5600, 5900, 6200, 6500, 6800]
+MARKS = [
+    (300, 0, "Lights off"),
+    (0, 1200, "Sleep stage W"),
+    (1200, 4200, "Sleep stage N2"),
+    (5400, 1800, "Sleep stage R"),
+    (0, 0, "POSITION-LEFT"),
+    (3600, 0, "Body position: Supine"),
+    (2000, 5, "Arousal"),
+    *[(start_s + 2, 15, "Obstructive Apnea") for start_s in AWAKE + IN_N2 + IN_REM[:3]],
+    (3000, 15, "Hypopnea"),
+]
+
+
+def night(*more_marks):
+    flow = breathing(AWAKE + IN_N2 + IN_REM, duration_s=7200)
+    return sleepward.analyze_arrays({"airflow": (flow, 10)}, annotations=[*MARKS, *more_marks])
+
+
+@pytest.fixture(scope="module")
+def report():
+    return night()
+
+
+def test_sleep_time_gives_a_true_ahi(report):
+    sleep = report.sleep
+    assert (report.respiration.index, report.respiration.events_per_h) == ("AHI", 4.8)
+    assert (sleep.sleep_s, sleep.latency_s, sleep.rem_latency_s, sleep.wake_after_onset_s) == (6000, 900, 4200, 0)
+    assert (sleep.efficiency, sleep.arousals_per_h) == (0.87, 0.6)
+
+
+def test_the_index_is_split_by_stage_and_position(report):
+    sleep = report.sleep
+    assert (sleep.rem.events_per_h, sleep.non_rem.events_per_h) == (10.0, 2.6)
+    assert (sleep.supine.events_per_h, sleep.non_supine.events_per_h) == (6.0, 3.0)
+
+
+def test_treated_time_stays_out_of_the_splits():
+    sleep = night((5700, 0, "CPAP on")).sleep
+    assert (sleep.period, sleep.rem.analysed_s, sleep.rem.events_per_h) == ("diagnostic", 300, None)
+
+
+def test_imported_events_stand_beside_the_automatic_ones(report):
+    imported = report.imported_scoring
+    assert (imported.events_per_h, imported.automatic_per_h, len(imported.events)) == (4.2, 4.8, 8)
+    assert (imported.found_by_both, imported.imported_only, imported.automatic_only) == (6, 1, 2)
+    page = render_report(report, "night", None, served=False)
+    assert all(text in page for text in ("Hypnogram", "Both scorings", "6 obstructive apnoeas", "<td>Supine</td>"))
