@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sleepward.commands import analyze, batch, ecg, inspect, intake, oximetry, senders, simulate, stack
+from sleepward.commands import analyze, batch, ecg, inspect, intake, oximetry, phenotypes, senders, simulate, stack
 from sleepward_shared.errors import SleepwardError
 
 app = typer.Typer(
@@ -34,6 +34,7 @@ train.command("intake")(intake.train_intake)
 evaluate.command("intake")(intake.evaluate_intake)
 train.command("oximetry")(oximetry.train_oximetry)
 evaluate.command("oximetry")(oximetry.evaluate_oximetry)
+train.command("phenotypes")(phenotypes.train_phenotypes)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 

@@ -44,11 +44,6 @@ class Reference:
     belts: bool = False
 
 
-def simple_loop_gain(gain_l_per_s_per_mmhg, frequency_hz):
-    store_l, resting, uptake, _ = _PLANTS["simple"]
-    return abs(gain_l_per_s_per_mmhg * RESTING_CO2_MMHG / (resting + uptake + 2j * np.pi * frequency_hz * store_l))
-
-
 def record(night: Reference):
     """The night's signals and its context."""
     rng = np.random.default_rng(night.seed)

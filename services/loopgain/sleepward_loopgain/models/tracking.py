@@ -18,10 +18,10 @@ _PRIOR_VARIANCE = 1.0
 _JUMP_VARIANCE = 1.0
 _JUMP_EVIDENCE = 3  # The gain in log likelihood that a jump must bring.
 _MOST_JUMPS = 16
-_STARTING_RATES = (1e-5, 1e-4, 1e-3, 1e-2)
+_STARTING_RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
 _CALM_RATE = 5e-5
 _LIVE_RATE = 3e-4
-_EM_STEPS = 8
+_EM_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class _Tracker:
         return gain, variance, np.diff(gain) ** 2 + variance[:-1] + (1 - 2 * pulls) * variance[1:]
 
     def learn_rate(self, jumps: Floats) -> float:
-        """By expectation-maximisation, which creeps, and so starts from the likeliest power of ten."""
+        """By expectation-maximisation, which creeps, and so starts from the likeliest of a few rates."""
         rate = max(_STARTING_RATES, key=lambda each: self.filter(jumps + each)[2])
         for _ in range(_EM_STEPS):
             rate = float(self.smooth(jumps + rate)[2][jumps[1:] == 0].mean())

@@ -1,6 +1,7 @@
 """The switching model's inference unrolled as a network under a classifier (after Nemati, Lehman and Adams 2013)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
@@ -60,28 +61,33 @@ def fit_classifiers(
     start: Modes, nights: Sequence[Dynamics], labels: Indices, count: int
 ) -> tuple[Classifier, Classifier]:
     """A classifier on the modes as they are, and one whose errors were carried back into the modes."""
-    network, grams, targets = SwitchingNetwork(start, count), stack_nights(nights), torch.tensor(labels)
+    grams, targets = stack_nights(nights), torch.tensor(labels)
+    # Modes that differ much in their noise leave no doubt about any block, and so no gradient. They get a second start.
+    levelled = replace(start, log_variances=start.log_variances * 0 + start.log_variances.mean(axis=0))
+    networks = [SwitchingNetwork(modes, count) for modes in (start, levelled)]
+    for network in networks:
+        _descend(network, grams, targets, through_modes=False)
+    by_likelihood = networks[0].export()
+    return by_likelihood, min(networks, key=lambda each: _descend(each, grams, targets, through_modes=True)).export()
+
+
+def _descend(network: SwitchingNetwork, grams: torch.Tensor, targets: torch.Tensor, *, through_modes: bool) -> float:
+    """Trains in place, and gives the last loss."""
     optimiser = torch.optim.Adam(
         [
             {"params": [network.weights], "lr": _CLASSIFIER_RATE},
             {"params": [network.change, network.log_variances, network.transition_logits], "lr": _DYNAMICS_RATE},
         ]
     )
-
-    def descend(occupancy: torch.Tensor) -> None:
+    fixed = network(grams).detach()
+    for _ in range(_STEPS):
+        occupancy = network(grams) if through_modes else fixed
         loss = torch.nn.functional.cross_entropy(occupancy @ network.weights, targets, reduction="sum")
         loss = loss + _WEIGHT_PENALTY * network.weights.square().sum() + _ANCHOR_PENALTY * network.change.square().sum()
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         optimiser.step()
-
-    fixed = network(grams).detach()
-    for _ in range(2 * _STEPS):
-        descend(fixed)
-    by_likelihood = network.export()
-    for _ in range(_STEPS):
-        descend(network(grams))
-    return by_likelihood, network.export()
+    return loss.item()
 
 
 def _normalised(shares: torch.Tensor) -> torch.Tensor:

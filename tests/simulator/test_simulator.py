@@ -1,0 +1,77 @@
+import edfio
+import msgspec
+import numpy as np
+import pytest
+
+from sleepward.commands.simulate import simulate
+from sleepward_ingest.simulator import Scenario, Truth, is_simulated, simulate_night, write_night
+from sleepward_ingest.simulator.control import STEP_S, run_loop
+from sleepward_ingest.simulator.physiology import natural_cycle
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.signals import Channel, Role
+
+QUIET = {"events_per_h": 0, "roles": (Role.SPO2,)}
+
+
+def test_the_same_seed_gives_the_same_bytes_and_another_seed_another_night(tmp_path):
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        write_night(tmp_path / f"{name}.edf", Scenario(duration_s=300, seed=seed))
+    a, b, c = ((tmp_path / f"{name}.edf").read_bytes() for name in "abc")
+    assert a == b != c
+
+
+def test_the_file_names_nobody_says_that_it_is_simulated_and_has_its_truth_beside_it(tmp_path):
+    scenario = Scenario(duration_s=900, scored_stages=True, events_per_h=40)
+    truth_path = write_night(tmp_path / "night.edf", scenario)
+    edf, truth = edfio.read_edf(tmp_path / "night.edf"), msgspec.json.decode(truth_path.read_bytes(), type=Truth)
+    assert (truth_path.name, truth.scenario, edf.duration) == ("night.truth.json", scenario, 900)
+    assert (edf.local_patient_identification, is_simulated(tmp_path / "night.edf")) == ("X X X X", True)
+    assert sum(mark.text == "EEG arousal" for mark in edf.annotations) == len(truth.arousals) > 0
+    assert min(event.start_s for event in truth.events) >= 300
+
+
+@pytest.mark.parametrize("events_per_h", [0, 10, 80])
+def test_the_night_has_the_events_that_were_asked_for(events_per_h):
+    truth = simulate_night(Scenario(7200, events_per_h=events_per_h, loop_gain=0.4, roles=(Role.SPO2,))).truth
+    assert truth.events_per_h == pytest.approx(events_per_h, rel=0.1)
+
+
+def test_the_analytic_loop_gain_predicts_where_and_how_fast_the_loop_oscillates():
+    period_s, lgn_per_lg1 = natural_cycle(Scenario())
+    calm, unstable = (
+        run_loop(Scenario(3600, loop_gain=lgn / lgn_per_lg1, drive_noise=0, **QUIET), [], np.random.default_rng(0))
+        for lgn in (0.85, 1.1)
+    )
+    assert calm.ventilation.std() < 0.15 < 0.4 < unstable.ventilation.std()
+    spectrum = np.abs(np.fft.rfft(unstable.co2_mmhg - unstable.co2_mmhg.mean()))
+    assert 1 / np.fft.rfftfreq(len(unstable.co2_mmhg), STEP_S)[spectrum.argmax()] == pytest.approx(period_s, rel=0.07)
+
+
+def test_af_fills_its_share_of_the_night_with_an_irregular_pulse():
+    night = simulate_night(Scenario(duration_s=1800, af_burden=0.25, events_per_h=0, roles=(Role.ECG,)))
+    ecg, (episode,) = night.signals[Channel(Role.ECG, 256, "mV")], night.truth.af_episodes
+    beats_s = np.flatnonzero((ecg[:-1] < 0.7) & (ecg[1:] >= 0.7)) / 256
+    in_af = (beats_s[2:] > episode.start_s) & (beats_s[2:] < episode.end_s)
+    changes_s = np.abs(np.diff(beats_s, 2))
+    assert (episode.duration_s, len(beats_s) / 30) == (450, pytest.approx(night.truth.mean_hr_bpm, abs=0.5))
+    assert np.median(changes_s[in_af]) > 3 * np.median(changes_s[~in_af])
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [{"duration_s": 0}, {"loop_gain": float("nan")}, {"af_burden": 2}, {"seed": -1}, {"roles": (Role.PAP_FLOW,)},
+     {"loop_gain_steps": ((30000, 0.5),)}],
+)  # fmt: skip
+def test_a_bad_scenario_is_refused(bad):
+    with pytest.raises(SleepwardError):
+        Scenario(**bad)
+
+
+def test_the_command_replaces_a_simulated_night_but_no_other_file(tmp_path):
+    simulate(tmp_path / "night.edf", hours=0.01)
+    simulate(tmp_path / "night.edf", hours=0.02)
+    assert edfio.read_edf(tmp_path / "night.edf").duration == 72
+    (tmp_path / "patient.edf").write_bytes(b"0" * 500)
+    with pytest.raises(SleepwardError, match="not a simulated night"):
+        simulate(tmp_path / "patient.edf", hours=0.01)
+    assert (tmp_path / "patient.edf").read_bytes() == b"0" * 500
