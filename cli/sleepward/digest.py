@@ -46,6 +46,8 @@ def _oximetry(report: Report) -> Iterator[str]:
     yield from _known("mean SpO2 {:.1f}%", report.oximetry.mean_spo2)
     yield from _known("lowest {:.0f}%", report.oximetry.min_spo2)
     yield from _known("ODI3 {:.1f}/h", report.oximetry.odi3_per_h)
+    if ahi := report.oximetry.ahi:
+        yield f"predicted AHI {ahi.estimate:.0f} ({ahi.low:.0f} to {ahi.high:.0f})"
 
 
 def _ecg(report: Report) -> Iterator[str]:

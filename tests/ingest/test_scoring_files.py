@@ -7,6 +7,7 @@ import pytest
 
 from sleepward_ingest.night.options import ReadOptions, parse_assignments
 from sleepward_ingest.night.recording import open_recording
+from sleepward_ingest.readers import read_source
 from sleepward_shared.context import Span, Stage, StageSpan
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.marks import MarkedEvent, PositionSpan
@@ -67,6 +68,9 @@ def test_stages_arousals_and_events(tmp_path, name, text):
         "\ufeffHypnogram of bed 2\n\nEpoch;Sleep Stage\n1;Wake\n2;Stage 2\n3;N2\n4;REM\n5;?\n",
         "epoch,stage\n3,R\n2,N2\n1,N2\n0,W\n",
         "onset_min,stage\n0,W\n0.5,N2\n1.5,R\n",
+        "onset,stage\nmin,-\n0,W\n0.5,N2\n1.5,R\n",
+        "onset;duration;stage\n0.000;30.000;W\n30.000;60.000;N2\n90.000;30.000;R\n",
+        "date,time,stage\n43840,23:59:00,W\n43840,23:59:30,N2\n43841,00:00:30,R\n",
         "start,end,stage\n0,30,W\n30,90,N2\n90,120,R\n",
         "time,stage\n23:59:00,W\n23:59:30,N2\n00:00:00,N2\n00:00:30,R\n",
         "time,stage\n00:00:00,W\n00:00:30,N2\n00:01:00,N2\n00:01:30,R\n",
@@ -98,7 +102,17 @@ def test_a_file_of_annotations_alone_may_have_events_of_no_length(tmp_path):
     assert (context.stages, context.arousals) == (STAGES, (Span(50, 3),))
 
 
+@pytest.mark.parametrize("late", ["1.020", "1,020", "1\u00a0020", "1'020", "1.020,0", "1,020.0"])
+def test_thousands_marks(tmp_path, late):
+    (tmp_path / "s.csv").write_text(f"onset;stage\n990;W\n{late};N2\n")
+    assert [mark.start_s for mark in read_source(tmp_path / "s.csv").annotations] == [990, 1020]
+
+
 def test_what_was_assumed_is_noted(tmp_path):
+    assert (
+        "'Apnée obstructive' were not"
+        in marks(tmp_path, EVENTS.replace("APNEA-OBSTRUCTIVE", "Apnée obstructive")).notes[0]
+    )
     assert "and 4 as REM" in marks(tmp_path, "stage\n0\n2\n4\n").notes[0]
     assert "59 minutes from the recording's" in marks(tmp_path, NSRR.replace("23.59.00", "23.00.00"), "n.xml").notes[0]
 
@@ -107,6 +121,8 @@ def test_what_was_assumed_is_noted(tmp_path):
     ("name", "text", "cause"),
     [
         ("s.csv", "epoch,stage\n1,W\n2,N7\n", "Row 3: 'N7' is not a sleep stage"),
+        ("s.csv", "onset,stage\n#REF!,W\n30,N2\n", "Row 2, onset: '#REF!' is not a number"),
+        ("s.csv", "onset;stage\n0;W\n1.020;N2\n", "Row 3: 1.020 could be thousands or decimals"),
         ("s.csv", "stage\nW\n\nN2\n", "an empty row could be a missing epoch"),
         ("s.csv", "onset,stage\n0,W\nlater,N2\n", "Row 3, onset: 'later' is not a number"),
         ("s.csv", "time,stage\n2020-02-10 23:59:00,W\n2020-02-10 23:59:30,N2\n", "outside the recording"),

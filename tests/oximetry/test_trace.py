@@ -41,7 +41,7 @@ def test_indices_of_a_night_worked_by_hand():
     (indices,) = summary_of(spo2, pulse=np.resize([58, 62], len(spo2))).periods
     assert (indices.analysed_s, indices.odi3_per_h, indices.odi4_per_h, indices.min_spo2) == (HOUR, 3, 2, 79)
     assert (indices.t90_s, indices.t88_s, indices.t80_s) == (60, 30, 10)
-    assert (indices.mean_depth_points, indices.mean_spo2) == (9.0, 95.8)
+    assert (indices.mean_depth_points, indices.mean_spo2) == (9.0, 95.83)
     assert indices.desaturation_area_point_min_per_h == round((3 * 20 + 7 * 30 + 9 * 20 + 17 * 10) / 60, 1)
     assert indices.pulse == PulseStatistics(4000, 60.0, 2.0, 58, 62)
 

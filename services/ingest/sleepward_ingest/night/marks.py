@@ -51,6 +51,12 @@ def marks_from(annotations: Sequence[Annotation], duration_s: float) -> Marks:
     return Marks(context, events, _positions(marks, duration_s))
 
 
+def is_understood(text: str) -> bool:
+    """As a stage, an arousal or a respiratory event."""
+    plain = _plain(text)
+    return bool(stage_name(plain)) or any(kind.fullmatch(plain) for kind in (_AROUSAL, *_EVENT_KINDS.values()))
+
+
 def _plain(text: str) -> str:
     """Lower case, without the channel that may follow @@ or the code that may follow a bar."""
     return re.sub(r"[\s_:-]+", " ", re.split(r"@@|\|", text[:200])[0]).strip().lower()

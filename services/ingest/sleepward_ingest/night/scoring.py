@@ -1,17 +1,20 @@
 """The marks of a night, from the annotations in its signal files and from files of annotations alone."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
 
 from sleepward_ingest.night.alignment import place_annotations
-from sleepward_ingest.night.marks import marks_from
+from sleepward_ingest.night.marks import is_understood, marks_from
 from sleepward_ingest.readers.source import Annotation, Origin, Source
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.marks import Marks
 from sleepward_shared.registration import NightClock
 
 _FAR_S = 6 * 3600
+_SOUNDS_RELEVANT = re.compile(r"stag|stadi|pn[oeé]|arous", re.IGNORECASE)
 
 
 def marks_of_files(sources: Sequence[Source], clock: NightClock, duration_s: float) -> Marks:
@@ -28,8 +31,19 @@ def marks_of_files(sources: Sequence[Source], clock: NightClock, duration_s: flo
             raise SleepwardError(f"{staged_by.path} and {source.path} both hold a hypnogram. Leave one of them out.")
         staged_by = source if own.context.stages else staged_by
         annotations += placed
-        notes += [*source.notes, *doubts]
+        notes += [*source.notes, *doubts, *_unknown_kinds(source)]
     return msgspec.structs.replace(marks_from(annotations, duration_s), notes=tuple(dict.fromkeys(notes)))
+
+
+def _unknown_kinds(source: Source) -> list[str]:
+    """A spelling that is not known loses stages or events, which must not go unseen."""
+    unknown = Counter(
+        a.text for a in source.annotations if _SOUNDS_RELEVANT.search(a.text) and not is_understood(a.text)
+    )
+    return [
+        f"{count} marks named {text[:40]!r} were not understood, and are left out."
+        for text, count in unknown.most_common(5)
+    ]
 
 
 def _require_excuse(source: Source, placed: Sequence[Annotation], duration_s: float) -> None:

@@ -4,17 +4,19 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 from sleepward_ingest.readers.oximeter_clock import split_stamp
 from sleepward_ingest.readers.source import Annotation, Origin, Source
 from sleepward_ingest.readers.stage_names import SCORING_EPOCH_S, STAGES, stage_name
+from sleepward_ingest.readers.thousands import without_thousands_marks
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.tables import Row, parse_number, read_table, words
 
 _MAX_ROWS = 200_000
 _DAY_S = 86400
+_SPREADSHEET_DAY_0 = date(1899, 12, 30)
 _NAMES = {
     "stage": "stage, stages, sleepstage, sleepstages, hypnogram, hypno, stadium, schlafstadium",
     "text": "event, events, eventname, eventconcept, description, annotation, annotations, label, text, scoredevent",
@@ -32,7 +34,10 @@ _SECONDS_PER_UNIT = {
     "ms": 0.001,
 }
 _FORMAT_WORDS = {"hh", "mm", "ss", "h", "in"}
-_FOOTER = re.compile(r"#|(total|sum|exported|generated|printed|created|page|end of|notes?)\b", re.IGNORECASE)
+# A comment or a closing line, but not a spreadsheet's error such as #REF!.
+_FOOTER = re.compile(
+    r"#(?![A-Z/0]+[!?]?$)|(total|sum|exported|generated|printed|created|page|end of|notes?)\b", re.IGNORECASE
+)
 
 
 def names_a_scoring_column(cell: str) -> bool:
@@ -45,8 +50,11 @@ def read_scoring_table(path: Path, content: bytes) -> Source:
         content = b"stage\n" + content.removeprefix(b"\xef\xbb\xbf")
     table = read_table(content, _field, "a stage or event column", _MAX_ROWS)
     columns = _columns(table.header)
-    rows = _data_rows(table.rows, columns)
-    starts_s, origin, dates = _starts(rows, columns, table.header)
+    header, rows = _with_units(table.header, _data_rows(table.rows, columns))
+    rows = without_thousands_marks(
+        rows, [columns[name] for name in ("start", "end", "duration", "epoch") if name in columns]
+    )
+    starts_s, origin, dates = _starts(rows, columns, header)
     annotations = []
     notes: list[str] = []
     for field in ("stage", "text", "position"):
@@ -55,7 +63,7 @@ def read_scoring_table(path: Path, content: bytes) -> Source:
             if field == "stage":
                 texts, notes = _stage_texts(rows, texts)
             for row, start_s, text in zip(rows, starts_s, texts, strict=True):
-                length_s = _length_s(row, columns, table.header) if "start" in columns else SCORING_EPOCH_S
+                length_s = _length_s(row, columns, header) if "start" in columns else SCORING_EPOCH_S
                 annotations.append(Annotation(start_s, length_s, f"Position {text}" if field == "position" else text))
     source = Source(path, None, (), (), tuple(annotations), notes=tuple(notes))
     return replace(source, origin=origin, possible_dates=dates)
@@ -100,6 +108,15 @@ def _data_rows(rows: Sequence[Row], columns: dict[str, int]) -> list[Row]:
     return kept
 
 
+def _with_units(header: list[str], rows: list[Row]) -> tuple[list[str], list[Row]]:
+    """A row of units under the header becomes part of it."""
+    if len(rows) > 1 and all(set(words(cell)) <= {*_SECONDS_PER_UNIT, *_FORMAT_WORDS} for cell in rows[0].cells):
+        is_stage = any(cell.strip("-") and stage_name(cell) for cell in rows[0].cells)
+        if not is_stage and len(header) > 1:
+            return [f"{name} {unit}".strip(" -") for name, unit in zip(header, rows[0].cells, strict=True)], rows[1:]
+    return header, rows
+
+
 def _starts(
     rows: Sequence[Row], columns: dict[str, int], header: Sequence[str]
 ) -> tuple[list[float], Origin, frozenset[date]]:
@@ -141,10 +158,6 @@ def _length_s(row: Row, columns: dict[str, int], header: Sequence[str]) -> float
 
 def _number(row: Row, column: int, header: Sequence[str]) -> float:
     cell = row.cells[column]
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-        raise SleepwardError(
-            f"Row {row.number}, {header[column]}: {cell} could be thousands or decimals. Write it plainly."
-        )
     if (value := parse_number(cell.removesuffix("s").strip())) is None:
         raise SleepwardError(f"Row {row.number}, {header[column]}: {cell[:20]!r} is not a number.")
     return value * next((_SECONDS_PER_UNIT[w] for w in words(header[column])[1:] if w in _SECONDS_PER_UNIT), 1.0)
@@ -165,6 +178,8 @@ def _possible_dates(text: str, row_number: int) -> frozenset[date]:
     if not text:
         return frozenset()
     try:
+        if re.fullmatch(r"\d{5}", text):
+            return frozenset([_SPREADSHEET_DAY_0 + timedelta(days=int(text))])
         orders = (False,) if re.match(r"\d{4}", text) else (False, True)
         return frozenset(parser.parse(text, dayfirst=day_first).date() for day_first in orders)
     except (ValueError, OverflowError) as error:

@@ -1,6 +1,7 @@
 """The ways in which scoring systems spell a sleep stage."""
 
 import re
+import unicodedata
 
 from sleepward_shared.context import Stage
 
@@ -14,11 +15,13 @@ STAGES: dict[str, Stage | None] = {
     **dict.fromkeys(("?", "unscored", "unknown", "nostage", "movement", "movementtime", "mt", "6", "9", "-1"), None),
     **dict.fromkeys(("artefact", "artifact", "na", "n/a", "nan", "null", "-"), None),
 }
-_STAGE = re.compile(r"(?:sleepstage|stage|sleep)?(.+?)(?:sleep|[.,]0+)?")
+_STAGE = re.compile(r"(?:sleepstage|stage|sleep)?(.+?)(?:sleep|[.,]0*)?")
 
 
 def stage_name(text: str) -> str | None:
     """The key of `STAGES` that the text spells. NSRR's code after a bar is left out."""
-    squashed = re.sub(r"[\s_:]|(?<=\w)-|(?<=\s)-", "", text[:100].partition("|")[0].lower())
+    squashed = re.sub(
+        r"[\s_:]|(?<=\w)-|(?<=\s)-", "", unicodedata.normalize("NFKC", text[:100]).partition("|")[0].lower()
+    )
     match = _STAGE.fullmatch(squashed)
     return match[1] if match and match[1] in STAGES else None
