@@ -110,6 +110,10 @@ def test_scored_events_outrank_oximetry_and_a_disagreement_is_shown():
     assert ("35.0" in differing.disagreement, agreeing.disagreement) == (True, None)
 
 
+def test_figures_that_only_straddle_an_edge_do_not_disagree():
+    assert grade(breathing(evenly(29.5)), prediction=predicted(30.5, 2)).disagreement is None
+
+
 @pytest.mark.parametrize("flow", [NO_FLOW, breathing([], hours=0.2)])
 @pytest.mark.parametrize(
     ("ahi", "score", "expected"), [(22, 1, "moderate"), (7, -1, "inconclusive"), (2, -1, "inconclusive")]

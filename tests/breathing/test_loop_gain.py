@@ -45,6 +45,11 @@ def test_the_channels_choose_the_method_and_it_finds_the_true_gain(method, night
     assert next(p.loop_gain for p in section.spectrum if p.cycles_per_min == 1) == pytest.approx(section.lg1, abs=0.002)
 
 
+def test_a_cannula_that_keeps_slipping_does_not_lower_the_gain():
+    section = loop_gain_of(own(duration_s=14400, seed=5, dropouts_per_h=4, roles=(Role.NASAL_PRESSURE,)))
+    assert section.lg1 == pytest.approx(0.6, abs=0.06)
+
+
 def test_sensor_noise_is_measured_and_does_not_make_the_loop_look_stable():
     section = loop_gain_of(open_airway(model="linear", loop_gain=0.61, co2_noise_mmhg=0.5, breath_s=4))
     assert section.lg1 == pytest.approx(0.61, abs=0.08)

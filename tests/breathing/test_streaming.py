@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from sleepward_ingest.simulator import Scenario, simulate_night
 from sleepward_loopgain.analyser import build_analyser
 from sleepward_shared import codec
-from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.analyser import ModelPaths, Night
+from sleepward_shared.context import Context
 from sleepward_shared.signals import Channel, Role, Stream
 from sleepward_shared.summaries.breathing import BreathingSummary
-from tests.support.nights import summarise
+from tests.support.nights import extract, summarise
 
 ANALYSER = build_analyser(ModelPaths())
 DURATION_S = 1500
@@ -35,7 +36,26 @@ def in_one_piece(signals):
 @given(cuts_s=st.lists(st.floats(0, DURATION_S), max_size=12), restore=st.booleans())
 def test_summary_depends_neither_on_chunks_nor_on_restores(signals, in_one_piece, cuts_s, restore):
     assert len(in_one_piece.events) > 5
+    assert in_one_piece.loop_gain.estimates[0].method == "tvar"
     assert summarise(ANALYSER, signals, DURATION_S, cuts_s=cuts_s, restore=restore) == in_one_piece
+
+
+@pytest.mark.filterwarnings("error")
+@given(duration_s=st.floats(1, DURATION_S))
+def test_a_running_summary_scores_the_events_that_the_final_one_keeps(signals, in_one_piece, duration_s):
+    channels = {channel.role: channel for channel in signals}
+    running = ANALYSER.summarise(Night(channels, duration_s, extract(ANALYSER, signals, duration_s), Context(), False))
+    settled = [[round(e.start_s) for e in s.events if e.end_s < duration_s - 300] for s in (running, in_one_piece)]
+    assert settled[0] == pytest.approx(settled[1], abs=5)
+
+
+@pytest.mark.slow
+def test_the_summary_of_80_severe_hours_fits_one_message():
+    roles = (Role.NASAL_PRESSURE, Role.THORAX, Role.CAPNOGRAM)
+    night = simulate_night(Scenario(duration_s=8 * 3600, events_per_h=100, roles=roles))
+    summary = summarise(ANALYSER, {c: np.tile(samples, 10) for c, samples in night.signals.items()}, 80 * 3600)
+    assert len(summary.events) > 7000
+    assert len(codec.encode(summary)) < 900_000
 
 
 def test_summary_survives_the_codec(in_one_piece):

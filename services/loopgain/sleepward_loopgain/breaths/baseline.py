@@ -2,19 +2,23 @@
 
 import numpy as np
 
-from sleepward_loopgain.arrays import Floats, row_quantiles, sorted_windows, spread_rows
+from sleepward_loopgain.arrays import Flags, Floats, cover, row_quantiles, runs, sorted_windows, spread_rows
 
 BASELINE_S = 300
+_LONG_SILENCE_S = 60  # Says nothing about the size of a breath, and could fill a whole window.
 _STEP_S = 30
 _STRIDE_S = 3
 
 
-def baseline_by_second(size_by_second: Floats) -> Floats:
+def baseline_by_second(size_by_second: Floats, silent: Flags) -> Floats:
     """The median of the minutes around each second; where events fill half of those, a low unreduced breath.
 
     The rule's own "three largest breaths" would measure against the overshoot that follows each event.
     """
-    rows = sorted_windows(size_by_second[::_STRIDE_S], BASELINE_S // _STRIDE_S, _STEP_S // _STRIDE_S)
+    starts, ends = runs(silent)
+    long = ends - starts > _LONG_SILENCE_S
+    sizes = np.where(cover(starts[long], ends[long], len(silent)), np.nan, size_by_second)
+    rows = sorted_windows(sizes[::_STRIDE_S], BASELINE_S // _STRIDE_S, _STEP_S // _STRIDE_S)
     reduced = (rows < 0.6 * row_quantiles(rows, 0.8)[:, None]).sum(axis=1)
     baseline = np.maximum(row_quantiles(rows, 0.5), row_quantiles(rows, 0.2, skipping=reduced))
     return spread_rows(baseline, _STEP_S, len(size_by_second))

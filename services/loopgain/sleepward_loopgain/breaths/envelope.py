@@ -75,7 +75,7 @@ def find_envelope(role: Role, channels: Channels, features: BreathingFeatures) -
     lost |= _silences_of_unknown_length(~breathing, lost)
     if lost.all():
         return None
-    baseline = np.fmax(baseline_by_second(np.where(lost, np.nan, excursion)), _SMALLEST_BASELINE * usual)
+    baseline = np.fmax(baseline_by_second(np.where(lost, np.nan, excursion), ~breathing), _SMALLEST_BASELINE * usual)
     relative = np.where(lost, np.nan, excursion / baseline)
     clarity = np.nan_to_num(2 - 2 * noisiness / _NOISE_ROUGHNESS).clip(0, 1)
     return Envelope(role, wave, squared, apnoea_share, highest, lowest, baseline, relative, clarity)

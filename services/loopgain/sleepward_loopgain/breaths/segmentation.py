@@ -191,7 +191,8 @@ def _assemble(lobes: _Lobes, inward: int, typical_s: float, envelope: Envelope) 
 
 def _against_baseline(breaths: Breaths, envelope: Envelope) -> Breaths:
     seconds = len(envelope.baseline)
-    baseline = np.fmax(baseline_by_second(breaths.by_second(breaths.amplitude, seconds)), envelope.baseline / 2)
+    sizes, silent = breaths.by_second(breaths.amplitude, seconds), envelope.relative <= envelope.apnoea_share
+    baseline = np.fmax(baseline_by_second(sizes, silent), envelope.baseline / 2)
     amplitude = breaths.amplitude / baseline[breaths.second.clip(0, seconds - 1)]
     # Shallow breaths that stay on one side of a misplaced zero give no lobes, yet they are no apnoea.
     first_s, last_s = (time_s.astype(np.intp) for time_s in (breaths.start_s, breaths.end_s))

@@ -23,7 +23,7 @@ _FEWEST_BREATHS = 100
 _QUICKEST_BREATHS = 0.55
 _SMALLEST_SD = 0.02
 _APNOEIC_DRIVE = -0.75  # Near this, ventilation can no longer follow the drive down.
-_HUBER_SD = 2.5
+_OUTLIER_SD = 2.5  # Beyond this, a breath pulls the less the further out it lies.
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,8 @@ def fit_controller(series: BreathSeries, inputs: Sequence[Floats], structure: St
         surges = surges.learned_from(residual, noise_sd)
         # A breath below the chemical drive alone is obstructed, whatever an arousal may have added.
         obstructed = obstruction.below_drive(series, drive, noise_sd)
-        trust = (drive > _APNOEIC_DRIVE) / np.maximum(~surging * np.abs(residual) / (_HUBER_SD * noise_sd), 1)
+        surprise = np.abs(residual) * np.sqrt(surges.weight(len(series))) / (_OUTLIER_SD * noise_sd)
+        trust = (drive > _APNOEIC_DRIVE) / np.maximum(surprise, 1) ** 2
     obstruction_count = int(np.count_nonzero(reopened * (series.weight + lagged(series.weight, -1))))
     return Controller(
         series, structure, fit.columns, fit.gains, fit.covariances, fit.likelihoods, fit.row, fit.chemical_drive,

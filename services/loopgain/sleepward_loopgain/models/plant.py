@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
-from scipy.optimize import minimize
 
 from sleepward_loopgain.arrays import Floats, Response, lagged, robust_sd, running_mean
 from sleepward_loopgain.models.series import BreathSeries, NotIdentifiableError, first_order
@@ -109,6 +108,8 @@ def _factorise(weight: Floats, memory: float, variance_ratio: float) -> tuple[Fl
 def _maximise_likelihood(
     series: BreathSeries, inputs: Floats, readings: Floats, weight: Floats, start: tuple[float, float]
 ) -> Plant:
+    from scipy.optimize import minimize  # Slow to import, and most nights have no CO2.
+
     count = np.count_nonzero(weight)
 
     def profile(parameters: Floats) -> tuple[float, Floats, Floats, float]:

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
-from sleepward_loopgain.arrays import Flags, Floats, Response, cover, running_mean
+from sleepward_loopgain.arrays import Flags, Floats, Response, cover, range_sums, running_mean, runs
 from sleepward_loopgain.breaths.segmentation import Breaths
 from sleepward_shared.context import Span
 from sleepward_shared.summaries.breathing import FlowEvent
 
 LG1_HZ = 1 / 60
 _TYPICAL_S = 1200
-_SETTLING_S = 45  # After lost signal, until the breaths that set the drive are known again.
-_LONGEST_TRUSTED_PAUSE_S = 90
+_SETTLING_S = 90  # After lost signal, until the breaths that set the drive are known again.
+_TRUSTED_APNOEA_LIMITS_S = (45, 90)
+_SILENT_AMPLITUDE = 0.2
 
 
 class NotIdentifiableError(Exception):
@@ -66,12 +67,12 @@ def build_series(
     breaths: Breaths, counted: Flags, events: Sequence[FlowEvent], arousals: Sequence[Span]
 ) -> BreathSeries:
     """`counted` marks the seconds whose breaths may be fitted."""
-    doubtful = [e for e in events if e.duration_s > _LONGEST_TRUSTED_PAUSE_S and e.kind.endswith("apnoea")]
-    breaths = breaths[~_within(breaths, doubtful) & ~breaths.artefact]
+    breaths = breaths[~_in_doubtful_silence(breaths) & ~breaths.artefact]
     width = round(_TYPICAL_S / breaths.typical_s)
     typical = running_mean(breaths.volume, width) / running_mean(breaths.duration_s, width)
     resumed_s = np.maximum.accumulate(np.where(breaths.follows, -np.inf, breaths.start_s))
-    settled = breaths.start_s - resumed_s >= _SETTLING_S
+    # The breath before a gap may have been cut short by it.
+    settled = (breaths.start_s - resumed_s >= _SETTLING_S) & np.roll(breaths.follows, -1)
     aroused = _within(breaths, arousals)
     breath_counts = counted[breaths.second.clip(0, len(counted) - 1)]
     return BreathSeries(
@@ -84,6 +85,16 @@ def build_series(
         aroused,
         aroused & ~np.roll(aroused, 1) if aroused.any() else None,
     )
+
+
+def _in_doubtful_silence(breaths: Breaths) -> Flags:
+    """A silence far longer than the night's others may be a sensor out of place, and nothing would answer that."""
+    starts, ends = runs(breaths.amplitude <= _SILENT_AMPLITUDE)
+    lengths_s = range_sums(breaths.duration_s, starts, ends)
+    apnoeas_s = lengths_s[lengths_s >= 10]
+    usual_s = np.median(apnoeas_s) if len(apnoeas_s) >= 10 else 0
+    doubtful = lengths_s > np.clip(1.5 * usual_s, *_TRUSTED_APNOEA_LIMITS_S)
+    return cover(starts[doubtful], ends[doubtful], len(breaths))
 
 
 def _within(breaths: Breaths, spans: Sequence[Span | FlowEvent]) -> Flags:

@@ -40,7 +40,7 @@ def respiration_charts(section: RespirationSection) -> list[Chart]:
         charts.append(Chart("Scored events", "Length (s)", starts_s, lines, shadings=shadings, y_range=y_range))
     if trend := section.trend:
         time_s = [(step + 0.5) * trend.step_s for step in range(len(trend.rate_per_min))]
-        band = Band("Smallest to largest breath", trend.lowest_ventilation, trend.highest_ventilation)
+        band = Band("Breath size", trend.lowest_ventilation, trend.highest_ventilation)
         charts.append(Chart("Ventilation", "Of baseline", time_s, bands=[band], shadings=shadings, y_range=(0, 3)))
         if section.co2:
             line = Line("End-tidal CO2", trend.end_tidal_co2_mmhg, "green")

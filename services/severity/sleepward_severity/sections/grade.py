@@ -19,6 +19,7 @@ _SHORTEST_FOR_NORMAL_S = 4 * 3600
 _SHORTEST_FOR_GRADE_S = 1800
 _FULL_WEIGHT_H = 2  # A shorter stretch must hold as many events as this many hours at the first band's edge.
 _POSITIVE_MCGILL = 2
+_AGREEING_SHARE = 0.85  # Two figures this close agree, even with a band's edge between them.
 
 
 class Grade(StrEnum):
@@ -182,7 +183,9 @@ def _disagreement(by_events: _Verdict | None, oximetry: OximetrySection, bands: 
     scored = f"Scored events give {by_events.events_per_h:.1f} an hour"
     scored_band = _band(by_events.events_per_h, bands)
     if oximetry.ahi and (predicted_band := _band(oximetry.ahi.estimate, bands)) is not scored_band:
-        return f"{scored}, but oximetry estimates {oximetry.ahi.estimate:.1f} ({predicted_band})."
+        lower, higher = sorted((by_events.events_per_h, oximetry.ahi.estimate))
+        if lower < _AGREEING_SHARE * higher:
+            return f"{scored}, but oximetry estimates {oximetry.ahi.estimate:.1f} ({predicted_band})."
     if scored_band is Grade.NORMAL and _is_positive(oximetry):
         return f"{scored}, but oximetry is positive."
     return None

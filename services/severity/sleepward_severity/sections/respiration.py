@@ -141,7 +141,7 @@ def _caveats(breathing: BreathingSummary, headline: RespiratoryIndices, context:
         "Flow was derived from the belts, which can take an obstructive apnoea for a hypopnoea or miss it.": bool(
             _BELTS & set(breathing.apnoea_sensors)
         ),
-        "A thermistor stood in for nasal pressure, and it misses some hypopnoeas.": (
+        "Where nasal pressure was missing a thermistor stood in, and it misses some hypopnoeas.": (
             Role.THERMAL_FLOW in breathing.hypopnoea_sensors
         ),
     }
