@@ -59,21 +59,27 @@ def train_ecg(
     folders: Folders,
     out: Annotated[Path, typer.Option(help="The ONNX file to write.", dir_okay=False, show_default=False)],
     noise: Annotated[Path | None, typer.Option(help="A WFDB folder of recorded noise to mix in.")] = None,
-    steps: Annotated[int, typer.Option(min=1, help="Batches for each network.")] = 6000,
-    batch: Annotated[int, typer.Option(min=8, help="Windows in a batch.")] = 64,
+    steps: Annotated[int, typer.Option(min=1, help="Batches to train on.")] = 2000,
+    batch: Annotated[int, typer.Option(min=8, help="Windows in a batch.")] = 32,
     teachers: Annotated[int, typer.Option(min=0, help="Wider networks to train first and learn from.")] = 0,
+    start_from: Annotated[Path | None, typer.Option(help="The model to tune. Default: the shipped one.")] = None,
     from_scratch: Annotated[
-        bool, typer.Option("--from-scratch", help="Also train the beat detector and the RR-interval network.")
+        bool, typer.Option("--from-scratch", help="Train new networks, the beat detector included.")
     ] = False,
     hold_out: Annotated[int | None, typer.Option(min=0, max=4, help="A fifth of the people to leave out.")] = None,
     without: Annotated[list[Branch] | None, typer.Option(help="A branch to leave out, to see what it adds.")] = None,
     seed: int = 0,
 ) -> None:
-    """Train the ECG network. Run the same command again to resume it."""
+    """Tune the ECG network to labelled records, or train a new one. Run the same command again to resume it."""
     if importlib.util.find_spec("torch") is None:
         raise SleepwardError("Training needs torch: pip install 'sleepward[train]'.")
     if not (branches := tuple(branch.value for branch in Branch if branch not in (without or ()))):
         raise SleepwardError("The network needs at least one branch.")
+    if (start_from and from_scratch) or (without and not from_scratch):
+        raise SleepwardError("--without needs --from-scratch, and --start-from cannot go with it.")
+    if out.suffix != ".onnx":
+        raise SleepwardError(f"--out must end in .onnx, which {out} does not.")
+    from sleepward_ecg.model import SHIPPED_MODEL
     from sleepward_ecg.offline.folders import read_folder
     from sleepward_ecg.offline.records import folds_of
     from sleepward_ecg.training.job import train
@@ -92,7 +98,7 @@ def train_ecg(
             out,
             Recipe(steps, batch, teachers, branches),
             seed=seed,
-            from_scratch=from_scratch,
+            start_from=None if from_scratch else start_from or SHIPPED_MODEL,
             on_progress=lambda stage, done, total: progress.update(
                 bar, description=f"Training {stage}", completed=done, total=total
             ),

@@ -14,6 +14,7 @@ from sleepward_shared.summaries.ecg import Gap
 NOISE_FROM_PROBABILITY = 0.7
 MIN_WINDOW_BEATS = 3
 MIN_SURE_SHARE = 0.6
+LONGEST_UNSURE_CYCLE_S = 1.5  # Beside an unsure beat, a longer interval more likely hides beats in noise.
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ def build_timeline(features: EcgFeatures, pause_over_s: float) -> Timeline:
     second = beat_s.astype(np.intp)
     unusable_before = np.concatenate([[0], np.cumsum(unusable)])
     intervals_s = np.diff(beat_s, append=duration_s)
-    is_cycle = (intervals_s[:-1] <= pause_over_s) & (unusable_before[second[1:] + 1] == unusable_before[second[:-1]])
+    is_sure = features.beat_confidence > SURE_BEAT
+    longest_s = np.where(is_sure[:-1] & is_sure[1:], pause_over_s, LONGEST_UNSURE_CYCLE_S)
+    is_cycle = (intervals_s[:-1] <= longest_s) & (unusable_before[second[1:] + 1] == unusable_before[second[:-1]])
     gaps: dict[Cause, list[Gap]] = {cause: [] for cause in Cause}
     # A pause is judged by the beats around it: a window that is mostly still can read as noise.
     for beat in np.flatnonzero(intervals_s > pause_over_s).tolist():

@@ -57,8 +57,8 @@ class BeatTask:
     def _reshaped(self, crop: Tensor, beats_s: Tensor) -> tuple[Tensor, Tensor]:
         """Makes T waves taller, and wipes out some beats but for their P waves, as heart block does."""
         dice = self._dice
-        in_a_row = (beats_s - dice.uniform(0, WINDOW_S)).abs() < dice.uniform(1, 6)
-        is_blocked = dice.chance(0.15) & torch.where(dice.chance(0.5), in_a_row, dice.chance(0.2, beats_s.shape[1]))
+        in_a_row = (beats_s - dice.uniform(0, WINDOW_S)).abs() < dice.uniform(1, 10)
+        is_blocked = dice.chance(0.25) & torch.where(dice.chance(0.5), in_a_row, dice.chance(0.2, beats_s.shape[1]))
         blocked_s = torch.where(is_blocked, beats_s, NO_BEAT_S).sort().values
         kept_s = torch.where(is_blocked, NO_BEAT_S, beats_s).sort().values
         times_s = (torch.arange(CROP_S * RATE_HZ, device=dice.device) / RATE_HZ).expand(dice.rows, -1)

@@ -1,8 +1,9 @@
-"""Writes the ONNX file that the worker loads."""
+"""Writes the ONNX file that the worker loads, and beside it the weights that later training starts from."""
 
 import logging
 import warnings
 from pathlib import Path
+from zipfile import BadZipFile
 
 import msgspec
 import onnx
@@ -10,8 +11,10 @@ import torch
 
 from sleepward_ecg.model import FORMAT, INFO_KEY, ModelInfo
 from sleepward_ecg.offline.records import digest
-from sleepward_ecg.training.networks import EcgNet
+from sleepward_ecg.training.loop import load_tensors, save_tensors
+from sleepward_ecg.training.networks import EcgNet, FrontEnd, RhythmNet
 from sleepward_ecg.window import WINDOW_SAMPLES
+from sleepward_shared.errors import SleepwardError
 
 OUTPUTS = ["beat_s", "beat_confidence", "probabilities", "af_evidence"]
 
@@ -34,3 +37,13 @@ def export(network: EcgNet, trained_on: frozenset[str], path: Path) -> None:
     info = ModelInfo(FORMAT, f"ecg-{digest(weights)[:8]}", trained_on)
     onnx.helper.set_model_props(model, {INFO_KEY: msgspec.json.encode(info, order="deterministic").decode()})
     path.write_bytes(model.SerializeToString())
+    save_tensors(network.state_dict(), path.with_suffix(".npz"))
+
+
+def load_network(model_path: Path) -> EcgNet:
+    network, path = EcgNet(FrontEnd(), RhythmNet()), model_path.with_suffix(".npz")
+    try:
+        network.load_state_dict(load_tensors(path))
+    except (OSError, EOFError, ValueError, RuntimeError, BadZipFile) as error:
+        raise SleepwardError(f"{path} is missing, or does not hold the weights of a whole ECG network.") from error
+    return network.eval()

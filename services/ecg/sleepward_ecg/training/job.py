@@ -6,11 +6,12 @@ from pathlib import Path
 
 import torch
 
+from sleepward_ecg.model import EcgModel
 from sleepward_ecg.offline.records import Record, Rhythm, digest
 from sleepward_ecg.training.banks import CROP_BEATS, prepared
-from sleepward_ecg.training.export import export
-from sleepward_ecg.training.loop import OnProgress, Trainer, save_tensors
-from sleepward_ecg.training.pipeline import Recipe, noise_bank, shipped_front_end, train_front_end, train_rhythm
+from sleepward_ecg.training.export import export, load_network
+from sleepward_ecg.training.loop import OnProgress, Trainer
+from sleepward_ecg.training.pipeline import Recipe, noise_bank, train_front_end, train_rhythm
 from sleepward_ecg.window import AF, NOISE
 from sleepward_shared.errors import SleepwardError
 
@@ -22,24 +23,23 @@ def train(
     recipe: Recipe,
     *,
     seed: int,
-    from_scratch: bool,
+    start_from: Path | None,
     on_progress: OnProgress,
 ) -> None:
-    """Run again with the same arguments, an interrupted training goes on from its last checkpoint."""
-    _require_teachable(records, from_scratch=from_scratch)
+    """Tunes the model at `start_from`, or with None trains from scratch. Equal arguments resume a stopped run."""
+    _require_teachable(records, from_scratch=start_from is None)
+    parent = EcgModel(start_from).info if start_from else None
+    start = load_network(start_from) if start_from else None
     records = [prepared(record) for record in records]
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    identity = repr((recipe, seed, from_scratch, [_fingerprint(record) for record in (*records, *noise)]))
+    identity = repr((recipe, seed, parent and parent.name, [_fingerprint(record) for record in (*records, *noise)]))
     checkpoint_dir = out.with_name(f"{out.stem}-checkpoints-{digest(identity.encode())}")
     checkpoint_dir.mkdir(parents=True, exist_ok=True)
-    trainer = Trainer(seed, device, checkpoint_dir, on_progress)
+    trainer = Trainer(seed, torch.device("cuda" if torch.cuda.is_available() else "cpu"), checkpoint_dir, on_progress)
 
-    recorded_noise = noise_bank([prepared(record) for record in noise], device)
-    front_end = train_front_end(records, recorded_noise, recipe, trainer) if from_scratch else shipped_front_end()
-    network = train_rhythm(records, recorded_noise, front_end, recipe, trainer)
-    export(network, frozenset(record.person for record in records), out)
-    if from_scratch:
-        save_tensors(front_end.state_dict(), out.with_name(f"{out.stem}-front-end.npz"))
+    recorded_noise = noise_bank([prepared(record) for record in noise], trainer.device)
+    front_end = start.front_end if start else train_front_end(records, recorded_noise, recipe, trainer)
+    network = train_rhythm(records, recorded_noise, front_end, recipe, trainer, start.rhythm if start else None)
+    export(network, frozenset(record.person for record in records).union(parent.trained_on if parent else ()), out)
     shutil.rmtree(checkpoint_dir)
 
 

@@ -186,12 +186,13 @@ class EcgNet(nn.Module):
     """All that is exported."""
 
     INTERVAL_SHARE = 0.33
+    temperature: Tensor
 
-    def __init__(self, front_end: FrontEnd, rhythm: RhythmNet, temperature: float = 1.0) -> None:
+    def __init__(self, front_end: FrontEnd, rhythm: RhythmNet) -> None:
         super().__init__()
         self.front_end = front_end
         self.rhythm = rhythm
-        self.temperature = temperature
+        self.register_buffer("temperature", torch.tensor(1.0))
 
     def forward(self, ecg: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         beat_s, confidence, intervals = self.front_end(ecg)

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from sleepward_ecg.model import MODELS_DIR
 from sleepward_ecg.offline.records import Record
 from sleepward_ecg.training.augment import Dice, normalised
 from sleepward_ecg.training.banks import SignalBank
 from sleepward_ecg.training.beat_task import BeatTask
 from sleepward_ecg.training.interval_task import IntervalTask
-from sleepward_ecg.training.loop import Trainer, load_tensors
+from sleepward_ecg.training.loop import Trainer
 from sleepward_ecg.training.networks import BRANCHES, EcgNet, FrontEnd, RhythmNet
 from sleepward_ecg.training.rhythm_task import RhythmTask
 from sleepward_ecg.window import WINDOW_SAMPLES
 
-SHIPPED_FRONT_END = MODELS_DIR / "ecg-front-end.npz"
-CALIBRATION_SHARE = 0.05
+PEAK_RATE = 5e-3
+FINE_TUNING_RATE = 1.5e-3
+CALIBRATION_ONE_IN = 25
 MIN_CALIBRATION_RECORDS = 100
 TEACHER_WIDTH = 2
 
@@ -33,12 +33,6 @@ class Recipe:
     branches: tuple[str, ...] = BRANCHES
 
 
-def shipped_front_end() -> FrontEnd:
-    front_end = FrontEnd()
-    front_end.load_state_dict(load_tensors(SHIPPED_FRONT_END))
-    return front_end.eval()
-
-
 def noise_bank(noise: Sequence[Record], device: torch.device) -> SignalBank | None:
     """Without the last fifth of each record, which is left for tests."""
     heads = [replace(r, leads=r.leads[:, : r.leads.shape[1] * 4 // 5]) for r in noise if r.leads is not None]
@@ -47,43 +41,51 @@ def noise_bank(noise: Sequence[Record], device: torch.device) -> SignalBank | No
 
 def train_front_end(records: Sequence[Record], noise: SignalBank | None, recipe: Recipe, trainer: Trainer) -> FrontEnd:
     annotated = [record for record in records if record.annotations]
+    steps = recipe.steps
     trainer.reseed("front end")
     front_end = FrontEnd()
     with_signal = [record for record in annotated if record.leads is not None]
     beats = BeatTask(with_signal, noise, Dice(recipe.batch // 2, trainer.device))
-    trainer.fit("beats", front_end.beats, partial(beats.loss, front_end.beats), recipe.steps, 8e-3, 0.02)
+    trainer.fit("beats", front_end.beats, partial(beats.loss, front_end.beats), steps, 8e-3, 0.02)
     intervals = IntervalTask(annotated, Dice(recipe.batch * 4, trainer.device))
-    trainer.fit(
-        "intervals", front_end.intervals, partial(intervals.loss, front_end.intervals), recipe.steps, 5e-3, 0.02
-    )
+    trainer.fit("intervals", front_end.intervals, partial(intervals.loss, front_end.intervals), steps, PEAK_RATE, 0.02)
     return front_end.eval()
 
 
 def train_rhythm(
-    records: Sequence[Record], noise: SignalBank | None, front_end: FrontEnd, recipe: Recipe, trainer: Trainer
+    records: Sequence[Record],
+    noise: SignalBank | None,
+    front_end: FrontEnd,
+    recipe: Recipe,
+    trainer: Trainer,
+    start: RhythmNet | None = None,
 ) -> EcgNet:
+    """Trains a new rhythm network, or tunes `start` in place."""
     fitting, calibration = _split_off_calibration([record for record in records if record.leads is not None])
     task = RhythmTask(fitting, noise, front_end.to(trainer.device), Dice(recipe.batch, trainer.device))
-
-    def fit(stage: str, width: int, steps: int, teachers: Sequence[RhythmNet]) -> RhythmNet:
+    teachers = []
+    for number in range(recipe.teachers):
+        stage = f"teacher-{number + 1}"
+        # Teachers that see different things err differently.
+        branches = tuple(branch for branch in recipe.branches if number % 2 or branch != "intervals")
         trainer.reseed(stage, "weights")
-        network = RhythmNet(recipe.branches, width)
-        trainer.fit(stage, network, partial(task.loss, network, teachers), steps, 5e-3, 0.1)
-        return network
-
-    teachers = [fit(f"teacher-{n + 1}", TEACHER_WIDTH, recipe.steps // 2, ()) for n in range(recipe.teachers)]
-    network = EcgNet(front_end, fit("rhythm", 1, recipe.steps, teachers))
+        teachers.append(teacher := RhythmNet(branches or recipe.branches, TEACHER_WIDTH))
+        trainer.fit(stage, teacher, partial(task.loss, teacher), recipe.steps // 3, PEAK_RATE, 0.1)
+    trainer.reseed("rhythm", "weights")
+    rhythm, rate = (start, FINE_TUNING_RATE) if start else (RhythmNet(recipe.branches), PEAK_RATE)
+    trainer.fit("rhythm", rhythm, partial(task.loss, rhythm, teachers), recipe.steps, rate, 0.1)
+    network = EcgNet(front_end, rhythm).to(trainer.device)
     if calibration:
-        network.temperature = _best_temperature(network, calibration, trainer.device)
+        network.temperature.fill_(_best_temperature(network, calibration, trainer.device))
     return network
 
 
 def _split_off_calibration(records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
-    people = sorted({record.person for record in records if record.label is not None})
-    set_aside = set(people[:: round(1 / CALIBRATION_SHARE)])
-    calibration = [record for record in records if record.person in set_aside and record.label is not None]
+    # By the person's key alone, so that a model and one tuned from it set the same people aside.
+    calibration = [r for r in records if r.label is not None and int(r.person, 16) % CALIBRATION_ONE_IN == 0]
     if len(calibration) < MIN_CALIBRATION_RECORDS:
         return list(records), []
+    set_aside = {record.person for record in calibration}
     return [record for record in records if record.person not in set_aside], calibration
 
 
