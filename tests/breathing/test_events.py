@@ -100,6 +100,14 @@ def test_any_flow_sensor_in_any_unit_and_polarity_gives_the_same_events(role, ga
     ]
 
 
+@pytest.mark.parametrize("polarity", [1, -1])
+def test_a_cannula_that_feels_little_expiration_gives_the_same_breaths_and_events(polarity):
+    stretches = [Stretch(4, size) for size in np.random.default_rng(0).uniform(0.8, 1.2, 60)]
+    ((channel, wave),) = draw([*stretches, Stretch(20, 0), *stretches], roles=[Role.NASAL_PRESSURE]).items()
+    (event,) = breathing_of({channel: polarity * np.where(wave < 0, 0.4 * wave, wave)}).events
+    assert (event.kind, event.start_s, event.end_s) == ("apnoea", pytest.approx(240, abs=1), pytest.approx(260, abs=1))
+
+
 def test_belts_alone_show_paradox_as_an_obstructive_apnoea():
     signals = amid_breathing(Stretch(20, 0), Stretch(100), Stretch(20, 0, 0), roles=WITH_BELTS[1:])
     signals[Channel(Role.THORAX, RATE_HZ)] *= -30

@@ -12,6 +12,7 @@ from sleepward_loopgain.arrays import (
     lagged,
     range_means,
     range_sums,
+    robust_sd,
     row_quantiles,
     running_median,
     sorted_windows,
@@ -144,12 +145,15 @@ def _breath_sized_lobes(envelope: Envelope, features: BreathingFeatures) -> _Lob
 
 
 def _inspiration_sign(alternating: _Lobes) -> int:
-    """An inspiration is the shorter half of a breath, and is matched in size by the lobe after it."""
+    """An inspiration is the shorter half of a breath, and its size foretells that of the lobe after it."""
     positive = alternating.volume[:-1] > 0
-    mismatch = np.abs(np.diff(np.log(np.abs(alternating.volume)))) + 0.01
-    length_s = np.diff(alternating.start_s) + 0.01
-    evidence = sum(np.log(np.median(cue[~positive]) / np.median(cue[positive])) for cue in (mismatch, length_s))
-    return 1 if evidence >= 0 else -1
+    growth, length_s = np.diff(np.log(np.abs(alternating.volume))), np.diff(alternating.start_s)
+    # A sensor may feel one direction more than the other, so only the scatter of the growth counts.
+    cues = [
+        (robust_sd(growth[first] - np.median(growth[first])) + 0.015) * (np.median(length_s[first]) + 0.01)
+        for first in (positive, ~positive)
+    ]
+    return 1 if cues[0] <= cues[1] else -1
 
 
 def _assemble(lobes: _Lobes, inward: int, typical_s: float, envelope: Envelope) -> Breaths:

@@ -123,8 +123,8 @@ class WaveTracker:
             weights[pressures] /= np.sqrt(size + 0.01 * size.mean(axis=1, keepdims=True) + 1e-30)
         error = (weights * offset).sum(axis=1) / (weights.sum(axis=1) + 1e-30)
         for row in np.flatnonzero(pressures & known.all(axis=1)):
-            resting = _resting_level(offset[row])
-            error[row] = error[row] if resting is None else resting
+            lowest, highest = _resting_levels(offset[row])
+            error[row] = min(max(error[row], lowest), highest)
         self.state.zero = zero + _ZERO_STEP * error
         flow = waves.copy()
         flow[: self._first_belt] -= self.state.zero[:, None]
@@ -156,8 +156,8 @@ class WaveTracker:
         return still.repeat(GRID_HZ, axis=1)
 
 
-def _resting_level(pressure: Floats) -> float | None:
-    """The level at which a pressure lingers, if there is one: the square of a flow is flat around its zero.
+def _resting_levels(pressure: Floats) -> tuple[float, float]:
+    """The levels between which a pressure lingers, if it does: the square of a flow is flat around its zero.
 
     A cannula often feels less of the expiration, and then the balance of in and out misses the zero.
     """
@@ -166,7 +166,7 @@ def _resting_level(pressure: Floats) -> float | None:
     widths = middle[quarter:] - middle[:-quarter]
     narrowest = int(widths.argmin())
     lingers = widths[narrowest] < _LINGERING * (middle[-1] - middle[0]) / 4
-    return float(middle[narrowest + quarter // 2]) if lingers else None
+    return (middle[narrowest], middle[narrowest + quarter]) if lingers else (-np.inf, np.inf)
 
 
 def _lobes(flow: Floats, moving: Flags) -> tuple[Indices, Indices, Indices, Floats, Floats]:
