@@ -1,6 +1,6 @@
 """Times one night through `analyze` and through the stack, each as a whole command.
 
-    python benchmarks/night.py NIGHT.edf
+python benchmarks/night.py NIGHT.edf
 """
 
 import os

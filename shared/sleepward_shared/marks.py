@@ -7,6 +7,8 @@ from sleepward_shared.context import Context, Span
 from sleepward_shared.summaries.breathing import EventKind
 
 SUPINE = "supine"
+UNKNOWN_CODE = "code "
+HYPNOGRAM_NOTE = "The hypnogram"  # A note that starts so goes when its hypnogram is replaced.
 
 
 class MarkedEvent(Span, frozen=True):
@@ -23,6 +25,10 @@ class Marks(msgspec.Struct, frozen=True):
     positions: tuple[PositionSpan, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @property
+    def is_empty(self) -> bool:
+        return replace(self, notes=()) == Marks()
+
     def updated_by(self, later: "Marks") -> "Marks":
         """Each kind of mark that `later` has replaces that kind."""
         mine, theirs = self.context, later.context
@@ -32,10 +38,13 @@ class Marks(msgspec.Struct, frozen=True):
             therapy=theirs.therapy or mine.therapy,
             lights_on=theirs.lights_on or mine.lights_on,
         )
-        notes = tuple(dict.fromkeys((*self.notes, *later.notes)))
+        kept = [note for note in self.notes if not (theirs.stages and note.startswith(HYPNOGRAM_NOTE))]
+        notes = tuple(dict.fromkeys((*kept, *later.notes)))
         return Marks(context, later.events or self.events, later.positions or self.positions, notes)
 
     def beside(self, measured: "Marks") -> "Marks":
-        """With what the channels show. Therapy counts if either says so, and noted positions outrank a sensor."""
+        """With what the channels show. Therapy counts if either says so; a sensor outranks noted positions."""
         context = replace(self.context, therapy=(*self.context.therapy, *measured.context.therapy))
-        return replace(self, context=context, positions=self.positions or measured.positions)
+        is_named = bool(measured.positions) and not measured.positions[0].position.startswith(UNKNOWN_CODE)
+        positions = measured.positions if is_named else self.positions or measured.positions
+        return replace(self, context=context, positions=positions)

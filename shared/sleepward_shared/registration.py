@@ -32,7 +32,8 @@ class NightClock(msgspec.Struct, frozen=True):
 class RecordingDescription(msgspec.Struct, frozen=True):
     duration_s: Seconds  # So far, while it is growing.
     channels: Annotated[tuple[ChannelDescription, ...], Meta(min_length=1)]
-    noted: Marks = Marks()  # From annotations.
+    noted: Marks = Marks()  # From annotations in the signal files.
+    scored: Marks = Marks()  # From files of annotations alone, which may come later.
     measured: Marks = Marks()  # From PAP and position channels.
     clock: NightClock = NightClock()
     identity: dict[str, str] = {}
@@ -43,7 +44,7 @@ class RecordingDescription(msgspec.Struct, frozen=True):
 
     @property
     def marks(self) -> Marks:
-        return self.noted.beside(self.measured)
+        return self.noted.updated_by(self.scored).beside(self.measured)
 
     @property
     def streams(self) -> list[Stream]:

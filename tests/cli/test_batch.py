@@ -103,6 +103,25 @@ def test_a_manifests_ids_cannot_collide_or_leave_the_folder(tmp_path):
         results(tmp_path / "m.csv", tmp_path / "out")
 
 
+def test_an_intake_or_a_hypnogram_is_never_dropped_in_silence(tmp_path):
+    for name in ("n1", "n2"):
+        night(tmp_path / f"in/{name}.edf")
+    (tmp_path / "in/n1.intake.csv").write_text("age,sex\n7,f\n")
+    (tmp_path / "in/n2-hypno.csv").write_text("Epoch,Score\n1,W\n")
+    assert results(tmp_path / "in", tmp_path / "a") == {"n1": "scored", "n2": "failed"}
+    assert table(tmp_path / "a/cohort.csv")[0]["age_years"] == "7.0"
+
+    manifest = tmp_path / "m.csv"
+    (tmp_path / "h.csv").write_text("onset,duration,stage\n0,1800,N2\n")
+    manifest.write_text("id,edf_path,hypnogram_file,age,site\nx,in/n1.edf,h.csv,7,north\n")
+    results(manifest, tmp_path / "b")
+    assert [(row["age_years"], row["index"]) for row in table(tmp_path / "b/cohort.csv")] == [("7.0", "AHI")]
+    assert results(manifest, tmp_path / "b", channels=["airflow=Typo"]) == {"x": "failed"}
+    manifest.write_text("id,files,staging\nx,in/n1.edf,h.csv\n")
+    with pytest.raises(sleepward.SleepwardError, match="The column 'staging' names files"):
+        results(manifest, tmp_path / "b")
+
+
 def test_a_table_that_no_batch_wrote_is_not_replaced(tmp_path):
     night(tmp_path / "in/a.edf")
     (tmp_path / "cohort.csv").write_text("years of work")

@@ -194,6 +194,12 @@ def test_a_damaged_header_is_refused_with_its_cause(night, damage, cause):
         open_recording([night])
 
 
+def test_an_anonymised_start_date_gives_no_age(tmp_path):
+    patient = edfio.Patient(birthdate=dt.date(1976, 1, 1))
+    path = write_edf(tmp_path / "night.edf", [wave("Airflow")], start=dt.datetime(1985, 1, 1, 22), patient=patient)
+    assert open_recording([path]).description.header_age_years is None
+
+
 def test_a_recording_past_the_limit_is_refused(tmp_path):
     path = write_edf(tmp_path / "long.edf", [wave("SpO2", 1 / 50, 169 * 3600)], data_record_duration=3600)
     with pytest.raises(SleepwardError, match="spans 169 hours; the limit is 168"):

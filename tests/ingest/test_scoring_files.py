@@ -44,8 +44,8 @@ EVENTS = """Onset (s);Duration (s);Description;Channel
 """
 
 
-def marks(tmp_path, text, name="scoring.csv"):
-    psg = write_edf(tmp_path / "psg.edf", [wave("Airflow", duration_s=300)], start=START)
+def marks(tmp_path, text, name="scoring.csv", duration_s=120):
+    psg = write_edf(tmp_path / "psg.edf", [wave("Airflow", duration_s=duration_s)], start=START)
     if text is not None:
         (tmp_path / name).write_text(text)
     return open_recording([tmp_path / name, psg]).description.marks
@@ -82,6 +82,22 @@ def test_layouts_of_a_hypnogram(tmp_path, text):
     assert marks(tmp_path, text).context.stages == STAGES
 
 
+def test_the_stage_beside_an_event_is_no_hypnogram(tmp_path):
+    header, event = "onset,duration,event,stage\n", "40.5,12,Obstructive Apnea,N2\n"
+    assert marks(tmp_path, header + event + "95,10,Hypopnea,R\n").context.stages == ()
+    epochs = ["0,30,SLEEP-S0,W\n", "30,30,SLEEP-S2,N2\n", event, "60,30,,N2\n", "90,30,SLEEP-REM,R\n"]
+    assert marks(tmp_path, header + "".join(epochs)).context.stages == STAGES
+    assert marks(tmp_path, "epoch,stage,event\n1,W,\n2,N2,Hypopnea\n3,N2,\n4,R,\n").context.stages == STAGES
+
+
+def test_times_that_could_be_the_clocks_or_elapsed_go_by_which_fits(tmp_path):
+    table = "time,duration,event\n0:00:26,10,Apnea\n0:01:26,10,Apnea\n"
+    assert [event.start_s for event in marks(tmp_path, table).events] == [26, 86]
+    with pytest.raises(SleepwardError, match="could be the clock's or from the recording's start"):
+        marks(tmp_path, table, duration_s=300)
+    assert [event.start_s for event in marks(tmp_path, f"clock {table}", duration_s=300).events] == [86, 146]
+
+
 def test_a_hypnogram_in_a_workbook(tmp_path):
     workbook = openpyxl.Workbook()
     for row in [("Epoch", "Stage"), (1, "W"), (2, "N2"), (3, "N2"), (4, "R")]:
@@ -110,9 +126,10 @@ def test_thousands_marks(tmp_path, late):
 
 def test_what_was_assumed_is_noted(tmp_path):
     assert (
-        "'Apnée obstructive' were not"
+        "'Apnée obstructive' was not"
         in marks(tmp_path, EVENTS.replace("APNEA-OBSTRUCTIVE", "Apnée obstructive")).notes[0]
     )
+    assert "covers 40% of the recording" in marks(tmp_path, EVENTS, duration_s=300).notes[0]
     assert "and 4 as REM" in marks(tmp_path, "stage\n0\n2\n4\n").notes[0]
     assert "59 minutes from the recording's" in marks(tmp_path, NSRR.replace("23.59.00", "23.00.00"), "n.xml").notes[0]
 
@@ -126,6 +143,7 @@ def test_what_was_assumed_is_noted(tmp_path):
         ("s.csv", "stage\nW\n\nN2\n", "an empty row could be a missing epoch"),
         ("s.csv", "onset,stage\n0,W\nlater,N2\n", "Row 3, onset: 'later' is not a number"),
         ("s.csv", "time,stage\n2020-02-10 23:59:00,W\n2020-02-10 23:59:30,N2\n", "outside the recording"),
+        ("s.csv", "N2\n" * 900, "scores 7.5 hours, but the recording lasts 0.0"),
         ("s.csv", "onset,event\n5,Snore\n", "holds no stage"),
         ("s.xml", NSRR[:-30], "not well-formed"),
         ("s.xml", NSRR.replace("40.5", "soon"), "Start of event 2 reads 'soon'"),

@@ -9,7 +9,7 @@ from sleepward_ingest.night.recording import open_recording
 from sleepward_shared.context import Stage, StageSpan
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.signals import Role
-from tests.support.edf import START, signal, wave, write_edf
+from tests.support.edf import START, replace_bytes, signal, wave, write_edf
 
 
 def after(seconds):
@@ -36,6 +36,8 @@ def test_files_are_aligned_by_their_clocks_in_any_order(tmp_path):
     [
         ({"signals": [wave("Airflow")], "start": after(30)}, "both hold airflow for the same time"),
         ({"signals": [wave("Airflow", 20)], "start": after(90)}, "at different rates"),
+        ({"signals": [wave("Airflow")], "start": after(86400)}, "starts 24 hours after the other files end"),
+        ({"signals": [wave("SpO2")], "start": after(3600)}, "shares no time with the other files"),
         ({"signals": [wave("ECG")], "patient": edfio.Patient(code="B")}, "names another patient"),
         ({"signals": [], "annotations": [(0, 30, "Sleep stage 2")], "start": after(86400)}, "outside the recording"),
     ],
@@ -44,6 +46,32 @@ def test_files_that_do_not_make_one_night_are_refused(tmp_path, second, cause):
     first = write_edf(tmp_path / "a.edf", [wave("Airflow")], patient=edfio.Patient(code="A"))
     with pytest.raises(SleepwardError, match=cause):
         open_recording([first, write_edf(tmp_path / "b.edf", **second)])
+
+
+def test_plain_edf_headers_of_two_people_are_not_joined(tmp_path):
+    def named(label, text):
+        replace_bytes(path := write_edf(tmp_path / f"{label}.edf", [wave(label)]), b"X X X X".ljust(20), text.ljust(20))
+        return path
+
+    assert open_recording([named("Flow", b"Bed 1 sleeper"), named("ECG", b"SLEEPER, bed 1")])
+    with pytest.raises(SleepwardError, match="names another patient"):
+        open_recording([named("Flow", b"Bed 1 sleeper"), named("ECG", b"Bed 2 sleeper")])
+
+
+def test_a_ring_with_an_ambiguous_date_stands_in_for_an_idle_input(tmp_path):
+    rows = [f"1/10/2020,{after(second):%I:%M:%S %p},{90 + second % 3}" for second in range(60)]
+    (tmp_path / "ring.csv").write_text("\n".join(["Date,Time,SpO2(%)", *rows]))
+    psg = write_edf(tmp_path / "psg.edf", [wave("Airflow"), signal("SpO2", 2, np.zeros(120))])
+    assert open_recording([psg, tmp_path / "ring.csv"]).timeline.read(Role.SPO2, 0, 3).tolist() == [90, 91, 92]
+
+
+def test_no_sample_falls_in_a_pause_that_ends_between_two_samples(tmp_path):
+    starts = {"a": START, "b": after(100.3)}
+    timeline = open_recording(
+        [write_edf(tmp_path / n, [wave("SpO2", 1)], start=at) for n, at in starts.items()]
+    ).timeline
+    assert np.isnan(timeline.read(Role.SPO2, 60, 100.3)).all()
+    assert np.isfinite(timeline.read(Role.SPO2, 100.3, 160.3)).sum() == 60
 
 
 def test_the_users_word_joins_files_that_name_different_patients(tmp_path):

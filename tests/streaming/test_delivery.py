@@ -163,3 +163,13 @@ def test_a_second_worker_that_joins_freezes_and_leaves_loses_nothing(stack, shor
 
     for each in studies:
         assert stack.settled_report(each) == short_night_report
+
+
+def test_an_older_revision_with_other_channels_does_not_displace_a_newer_one(stack, short_night, study):
+    older = ManualSender(stack, short_night, study)
+    newer = ManualSender(stack, short_night, study, channels=["ignore=Pulse"])
+    newer.play(until_s=2000)
+    older.play(until_s=400)
+    newer.play(after_s=2000)
+
+    assert stack.settled_report(study) == analyzed(short_night, channels=["ignore=Pulse"])

@@ -119,7 +119,7 @@ def test_what_only_the_end_of_a_followed_night_shows_reaches_its_report(stack, s
 def test_a_drop_folder_is_followed_unattended_and_file_names_stay_private(stack, tmp_path):
     finished = write_edf(tmp_path / "n.edf", [signal("Airflow", 10, breathing([700], duration_s=1200))])
     folder = stack.local.home / "beds" / "Room 7"
-    folder.mkdir()
+    folder.mkdir(parents=True)
     (folder / "Surname broken.edf").write_text("not a recording")
     recorder = Recorder(finished, folder / "Surname.edf")
     recorder.write_until(0.5)

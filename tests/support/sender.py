@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from sleepward_ingest.night.chunking import StreamWriter
+from sleepward_ingest.night.options import ReadOptions, parse_assignments
 from sleepward_ingest.night.recording import open_recording
 from sleepward_shared.messages import Lane
 from sleepward_shared.registration import Admission, Registration
@@ -13,10 +14,10 @@ from sleepward_shared.runtime.kafka import open_sender
 
 
 class ManualSender:
-    def __init__(self, stack, path, study, lane=Lane.REPLAY):
+    def __init__(self, stack, path, study, lane=Lane.REPLAY, channels=()):
         self._stack = stack
         self._lane = lane
-        recording = open_recording([path])
+        recording = open_recording([path], ReadOptions(parse_assignments(channels, None)))
         self._timeline = recording.timeline
         registration = Registration(recording.fingerprint(), lane, recording.description)
         answer = stack.http.put(f"/api/studies/{study}/recording", content=msgspec.json.encode(registration))

@@ -99,7 +99,7 @@ class Stack:
 def stack(tmp_path_factory, private_home):
     """A missing server is installed, and a failure to start it fails the test: nothing here skips."""
     home = tmp_path_factory.mktemp("stack")
-    (home / "beds").mkdir()
+    # The drop folder is not there yet, as when a share is mounted late.
     (home / "settings.env").write_text(f"SLEEPWARD_WATCH_DIR={home / 'beds'}")
     with LocalStack(Settings(home=home), port=0) as local:
         running = Stack(local)

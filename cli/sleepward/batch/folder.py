@@ -49,7 +49,9 @@ def _jobs_among(root: Path, paths: list[Path]) -> Iterator[Job]:
     segments = {name for path in kinds if path.suffix == ".hea" for name in _segment_names(path)}
     recordings = [path for path, kind in kinds.items() if kind == "signals" and path.stem not in segments]
     scorings = [path for path, kind in kinds.items() if kind == "scoring"]
-    intakes = [path for path in paths if path.suffix.lower() == ".json"]
+    unknown = [path for path, kind in kinds.items() if kind is None]
+    intakes = [path for path in paths if path.suffix.lower() == ".json" or "intake" in path.stem.lower()]
+    scorings = [path for path in scorings if path not in intakes]
 
     owners = {
         scoring: [path for path in recordings if _night_name(path) == _night_name(scoring)] for scoring in scorings
@@ -67,6 +69,8 @@ def _jobs_among(root: Path, paths: list[Path]) -> Iterator[Job]:
         intake = [each for each in intakes if _night_name(each) in own_names and each.stem.lower() != "report"]
         files = (path, *(scoring for scoring, named in owners.items() if path in named))
         problem = f"It has {len(intake)} intake files. Keep one." if len(intake) > 1 else None
+        if unread := [each for each in unknown if each not in intakes and _night_name(each) == _night_name(path)]:
+            problem = f"{unread[0].name} has its name, but is no scoring or intake that can be read. Mend or move it."
         yield Job(_without_suffix(path.relative_to(root)).as_posix(), files, next(iter(intake), None), problem=problem)
 
 

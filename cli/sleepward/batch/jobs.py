@@ -12,6 +12,7 @@ class Job:
     intake: Path | None = None
     step_s: float | None = None
     problem: str | None = None  # Why it cannot be scored, where that is known beforehand.
+    answers: tuple[tuple[str, str], ...] = ()  # An intake typed into a manifest.
 
 
 @dataclass(frozen=True)

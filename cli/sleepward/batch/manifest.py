@@ -1,9 +1,11 @@
 """A table with a row for each night: its id, files, hypnogram and intake."""
 
+import os
 import re
 from pathlib import Path
 
 from sleepward.batch.jobs import Job
+from sleepward_severity.intake.reading.columns import recognise
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.tables import Row, parse_number, read_table, words
 
@@ -29,7 +31,8 @@ def jobs_in_manifest(path: Path) -> list[Job]:
         if fields.count("id") != 1 or "files" not in fields or fields.count("intake") > 1:
             raise SleepwardError("A manifest needs one column named id, one named files, and one intake at most.")
         rows = [row for row in table.rows if any(row.cells)]
-        jobs = [_job(row, fields, path.parent) for row in rows]
+        _require_no_unread_files(table.header, fields, rows, path.parent)
+        jobs = [_job(row, table.header, fields, path.parent) for row in rows]
         first_rows: dict[str, int] = {}
         for row, job in zip(rows, jobs, strict=True):
             if (first := first_rows.setdefault(job.id.casefold(), row.number)) != row.number:
@@ -40,10 +43,18 @@ def jobs_in_manifest(path: Path) -> list[Job]:
 
 
 def _field(name: str) -> str | None:
-    return _FIELDS.get("".join(words(name)).rstrip("0123456789"))
+    squashed = "".join(words(name)).rstrip("0123456789")
+    field = _FIELDS.get(squashed) or _FIELDS.get(re.sub(r"(files?|filename|paths?)$", "", squashed))
+    return field or ("answer" if recognise(name) else None)
 
 
-def _job(row: Row, fields: list[str | None], folder: Path) -> Job:
+def _require_no_unread_files(header: list[str], fields: list[str | None], rows: list[Row], folder: Path) -> None:
+    for column, name in enumerate(header):
+        if fields[column] is None and any(os.path.isfile(folder / row.cells[column]) for row in rows[:100]):  # noqa: PTH113
+            raise SleepwardError(f"The column {name!r} names files. Call it files, hypnogram or intake.")
+
+
+def _job(row: Row, header: list[str], fields: list[str | None], folder: Path) -> Job:
     cells = [(field, cell) for field, cell in zip(fields, row.cells, strict=True) if cell]
     typed = dict(cells)
 
@@ -61,4 +72,9 @@ def _job(row: Row, fields: list[str | None], folder: Path) -> Job:
         problem = f"Row {row.number} names no file."
     elif "step" in typed and step_s is None:
         problem = f"The step in row {row.number} is not a number."
-    return Job(night_id, files, located(typed["intake"]) if "intake" in typed else None, step_s, problem)
+    elif "intake" in typed and "answer" in typed:
+        problem = f"Row {row.number} has both an intake file and intake columns. Keep one."
+    answers = tuple(
+        (name, c) for name, field, c in zip(header, fields, row.cells, strict=True) if c and field == "answer"
+    )
+    return Job(night_id, files, located(typed["intake"]) if "intake" in typed else None, step_s, problem, answers)

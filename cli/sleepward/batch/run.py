@@ -23,6 +23,7 @@ from sleepward.report_files import REPORT_HTML, REPORT_JSON, write_report, write
 from sleepward.services import SERVICE_NAMES
 from sleepward_ingest.night.options import ReadOptions, parse_assignments
 from sleepward_ingest.night.recording import digest_files, open_recording
+from sleepward_severity.intake.reading.documents import intake_from_fields
 from sleepward_shared.analyser import ModelPaths
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.settings import load_settings
@@ -58,9 +59,7 @@ def analyze_batch(
     if source.resolve() in [(out / name).resolve() for name in TABLE_NAMES]:
         raise SleepwardError(f"The batch's own table would replace {source}. Choose another --out.")
     settings = load_settings()
-    # Montages differ within a cohort, so a label need not be in every night.
-    assignments = tuple(replace(each, required=False) for each in parse_assignments(channels, settings.channel_map))
-    options = ReadOptions(assignments, step_s, salvage, same_patient)
+    options = ReadOptions(parse_assignments(channels, settings.channel_map), step_s, salvage, same_patient)
     plan = _Plan(out, options, settings.models, _method_digest(settings.models))
 
     _claim(out)
@@ -122,6 +121,8 @@ def _score(job: Job, plan: _Plan) -> Outcome:
             raise SleepwardError(job.problem)
         options = replace(plan.options, step_s=job.step_s or plan.options.step_s)
         intake = read_intake_file(job.intake) if job.intake else None
+        if job.answers:
+            intake = intake_from_fields(job.answers)
         recording = open_recording(job.files, options)
         content = digest_files(sorted({*job.files, *recording.signal_files}))
         inputs = hashlib.sha256(repr((content, intake, recording.description, plan.method_digest)).encode()).hexdigest()

@@ -36,13 +36,8 @@ class Scoring(msgspec.Struct, frozen=True):
     lane: Lane
     context: VersionedContext
     bed: str | None = None
-    late_marks: Marks = Marks()  # Those that came apart from the recording.
     from_archive: bool = False
     findings: dict[Stream, Finding] = {}
-
-    @property
-    def marked_recording(self) -> RecordingDescription:
-        return replace(self.recording, noted=self.recording.noted.updated_by(self.late_marks))
 
     @property
     def has_ended(self) -> bool:
@@ -72,14 +67,13 @@ class Scoring(msgspec.Struct, frozen=True):
     def registered_again(self, registration: Registration) -> "Scoring":
         """The same files: further on, with other channels chosen, with their scoring, or just as they were."""
         known, told = self.recording, registration.recording
+        # Leaving a hypnogram out of a second replay does not withdraw it.
+        told = replace(told, scored=known.scored.updated_by(told.scored))
         has_other_signals = registration.signals_fingerprint != self.run.fingerprint
         is_longer = told.duration_s > known.duration_s
         if told.growing and not (known.growing or is_longer):
             told = replace(told, growing=False, noted=known.noted, measured=known.measured)
         scoring = replace(self, recording=told, run=replace(self.run, fingerprint=registration.signals_fingerprint))
-        if not known.growing and told.noted != known.noted and not is_longer:
-            # Leaving a hypnogram out of a second replay does not withdraw it.
-            scoring = replace(scoring, late_marks=self.marked_recording.noted.updated_by(told.noted))
         has_failed = any(finding.failure for finding in self.findings.values())
         if has_other_signals or (is_longer and not known.growing) or (has_failed and not registration.is_update):
             return scoring.next_revision(from_archive=False)
@@ -124,9 +118,8 @@ class Study(msgspec.Struct, frozen=True):
     def with_marks(self, marks: Marks) -> "Study":
         if self.scoring is None:
             raise NotFoundError("The study has no recording yet.")
-        return replace(
-            self, scoring=replace(self.scoring, late_marks=self.scoring.late_marks.updated_by(marks))
-        )._reconciled()
+        recording = replace(self.scoring.recording, scored=self.scoring.recording.scored.updated_by(marks))
+        return replace(self, scoring=replace(self.scoring, recording=recording))._reconciled()
 
     def with_recording(self, registration: Registration, intake: Intake | None) -> "Study":
         study = replace(self, intake=intake or self.intake)
@@ -190,13 +183,13 @@ class Study(msgspec.Struct, frozen=True):
         so_far_s = None
         if scoring.state is State.STREAMING:
             so_far_s = max((finding.position_s for finding in scoring.findings.values()), default=0.0)
-        return build_report(scoring.marked_recording, self.patient, summaries, models, scoring.state, so_far_s)
+        return build_report(scoring.recording, self.patient, summaries, models, scoring.state, so_far_s)
 
     def _reconciled(self) -> "Study":
         """Follows a change of age or marks: the context moves on, and a night that has ended is rescored."""
         if (scoring := self.scoring) is None:
             return self
-        context = self.patient.applied_to(scoring.marked_recording.marks.context)
+        context = self.patient.applied_to(scoring.recording.marks.context)
         if context != scoring.context.context:
             scoring = replace(scoring, context=VersionedContext(scoring.context.version + 1, context))
         if scoring.has_ended and scoring.outdated_streams:

@@ -97,5 +97,6 @@ def _starts_a_run(message: SignalMessage, current: Analysis | None) -> bool:
     if current is None:
         return True
     if message.run.fingerprint != current.run.fingerprint:
-        return isinstance(message, Opened)
+        # The same revision again means that the study's id was given out anew.
+        return isinstance(message, Opened) and message.run.revision >= current.run.revision
     return message.run.revision > current.run.revision

@@ -5,21 +5,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, time, timedelta
 
+from sleepward_ingest.night.timeline import PlacedFile
 from sleepward_ingest.readers.source import Annotation, Origin, Source
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.registration import NightClock
+from sleepward_shared.tables import words
 
 _DAY_S = 86400
 _CLOCKS_AGREE_S = 60
+_LONGEST_BREAK_S = 10 * 3600
 
 
 def identity_of(sources: Sequence[Source], known: dict[str, str], *, same_patient: bool) -> dict[str, str]:
     """Digests of the patient's code and name, which are enough to notice another patient's file."""
     identity = dict(known)
     for source in sources:
-        for kind, text in (("code", source.patient_code), ("name", source.patient_name)):
+        for kind, text in {
+            "code": source.patient_code,
+            "name": source.patient_name,
+            "text": source.patient_text,
+        }.items():
             if text:
-                digest = hashlib.sha256(text.casefold().encode()).hexdigest()[:16]
+                digest = hashlib.sha256(" ".join(sorted(words(text))).encode()).hexdigest()[:16]
                 if identity.setdefault(kind, digest) != digest and not same_patient:
                     raise SleepwardError(
                         f"The header of {source.path} names another patient than the rest of the night."
@@ -32,8 +39,32 @@ def align_signals(sources: Sequence[Source]) -> tuple[datetime | None, list[floa
     """When the first of them starts, and how long after that each one does."""
     if len(sources) == 1:
         return sources[0].started_at, [0.0]
-    starts = [_start_of(source) for source in sources]
+    certain = next(filter(None, (source.started_at for source in sources)), None)
+    starts = [
+        min(s.possible_starts, key=lambda start: abs(start - certain))
+        if certain and s.possible_starts
+        else _start_of(s)
+        for s in sources
+    ]
     return min(starts), [(start - min(starts)).total_seconds() for start in starts]
+
+
+def require_one_night(files: Sequence[PlacedFile]) -> None:
+    spans = sorted((f.offset_s, f.offset_s + f.source.segments[-1].end_s, number) for number, f in enumerate(files))
+    until_s = spans[0][1]
+    for start_s, end_s, number in spans[1:]:
+        if start_s - until_s > _LONGEST_BREAK_S:
+            raise SleepwardError(
+                f"{files[number].source.path} starts {(start_s - until_s) / 3600:.0f} hours after the other files"
+                " end, so it is another night's, or its clock is wrong."
+            )
+        until_s = max(until_s, end_s)
+    streams = [{choice.channel.role.stream for choice in file.choices} for file in files]
+    for start_s, end_s, number in spans:
+        others = [(a, b) for a, b, other in spans if streams[other] - streams[number]]
+        is_apart = all(not streams[other] & streams[number] for _, _, other in spans if other != number)
+        if streams[number] and others and is_apart and not any(a < end_s and start_s < b for a, b in others):
+            raise SleepwardError(f"{files[number].source.path} shares no time with the other files. Check its clock.")
 
 
 def place_annotations(source: Source, clock: NightClock, duration_s: float) -> tuple[list[Annotation], list[str]]:
@@ -41,7 +72,8 @@ def place_annotations(source: Source, clock: NightClock, duration_s: float) -> t
     if not source.annotations:
         return [], []
     notes = []
-    if source.origin is Origin.RECORDING_START:
+    origin = _likelier_origin(source, clock, duration_s) if source.origin is Origin.EITHER else source.origin
+    if origin is Origin.RECORDING_START:
         offset_s = clock.main_start_s
         if source.stated_start_s is not None and clock.started_at:
             apart_s = _nearest(source.stated_start_s - _time_of_day_s(clock.started_at) - offset_s)
@@ -52,13 +84,31 @@ def place_annotations(source: Source, clock: NightClock, duration_s: float) -> t
                 )
     elif clock.started_at is None:
         raise SleepwardError(f"{source.path} goes by the clock, but the recording has no readable start time.")
-    elif source.origin is Origin.MIDNIGHT:
+    elif origin is Origin.MIDNIGHT:
         offset_s = _midnight_offset_s(source, clock.started_at, duration_s)
     else:
         offset_s = (_start_of(source) - clock.started_at).total_seconds()
 
     placed = [replace(mark, start_s=mark.start_s + offset_s) for mark in source.annotations]
     return placed, notes
+
+
+def _likelier_origin(source: Source, clock: NightClock, duration_s: float) -> Origin:
+    """The reading under which the marks lie inside the night."""
+
+    def share_inside(offset_s: float) -> float:
+        return sum(0 <= a.start_s + offset_s <= duration_s for a in source.annotations) / len(source.annotations)
+
+    if clock.started_at is None:
+        return Origin.RECORDING_START if share_inside(clock.main_start_s) == 1 else Origin.MIDNIGHT
+    by_clock_s = _midnight_offset_s(source, clock.started_at, duration_s)
+    by_clock, by_start = share_inside(by_clock_s), share_inside(clock.main_start_s)
+    if min(by_clock, by_start) > 0.5 and abs(by_clock - by_start) < 0.05 and abs(by_clock_s - clock.main_start_s) > 1:
+        raise SleepwardError(
+            f"The times of {source.path} could be the clock's or from the recording's start."
+            " Name their column 'clock time' or 'elapsed'."
+        )
+    return Origin.RECORDING_START if by_start > by_clock else Origin.MIDNIGHT
 
 
 def _start_of(source: Source) -> datetime:

@@ -1,33 +1,44 @@
 """Reads stages, arousals, lights, therapy, scored events and positions from annotations."""
 
-import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from sleepward_ingest.night.hypnogram import stages_from
+from sleepward_ingest.night.therapy_marks import Switch, switch_in
 from sleepward_ingest.readers.source import Annotation
-from sleepward_ingest.readers.stage_names import SCORING_EPOCH_S, STAGES, stage_name
+from sleepward_ingest.readers.stage_names import stage_name
 from sleepward_shared.context import Context, Span, StageSpan, Therapy, TherapySpan
 from sleepward_shared.marks import SUPINE, MarkedEvent, Marks, PositionSpan
+from sleepward_shared.signals import MAX_DURATION_H
 from sleepward_shared.summaries.breathing import EventKind
 
 _AROUSAL_S = 3.0  # The shortest that may be scored.
 _AROUSAL = re.compile(r"(eeg |spontaneous |respiratory |asda |micro ?)?arousal\b.*|rera")
 _LIGHTS = re.compile(r"lights? ?(?P<state>on|off|out)\b.*")
 _POSITION = re.compile(
-    r"(?:(?:body )?position (?:change to )?)?(supine|back|prone|front|upright)"
-    r"|(?:body )?position (?:change to )?(left|right)"
+    r"(?P<said>(?:body )?position (?:change to )?)?(?:on )?"
+    r"(?P<name>supine|back|prone|front|upright|left|right|lateral|side)(?: side| lateral)?"
 )
-_THERAPY_NAMES = {Therapy.PAP: r"(?:c|a|bi|b)?pap", Therapy.OXYGEN: r"(?:supplemental )?(?:o2|oxygen)"}
+_POSITION_NAMES = {"back": SUPINE, "front": "prone", "side": "lateral"}
+_OBSTRUCTIVE, _CENTRAL, _MIXED, _APNOEA = (
+    r"(obstructive|obst?r?\.?)",
+    r"(central|cent?\.?)",
+    r"(mixed|mix\.?)",
+    "apno?ea",
+)
+_ANY_KIND = f"({_OBSTRUCTIVE}|{_CENTRAL}|{_MIXED})"
 _EVENT_KINDS = {
-    EventKind.HYPOPNOEA: re.compile(
-        r"(obstructive|central|mixed)? ?hypopno?ea( obstructive| central| mixed)?|hyp [ocm]|[oc]h"
-    ),
-    EventKind.OBSTRUCTIVE_APNOEA: re.compile(r"obstructive ?apno?ea|apno?ea (obstructive|o)|oa"),
-    EventKind.CENTRAL_APNOEA: re.compile(r"central ?apno?ea|apno?ea (central|c)|ca"),
-    EventKind.MIXED_APNOEA: re.compile(r"mixed ?apno?ea|apno?ea (mixed|m)"),
-    EventKind.APNOEA: re.compile(r"apno?ea"),
+    EventKind.HYPOPNOEA: re.compile(f"{_ANY_KIND}? ?hypopno?ea( {_ANY_KIND})?|hyp [ocm]|[oc]h"),
+    EventKind.OBSTRUCTIVE_APNOEA: re.compile(f"{_OBSTRUCTIVE} ?{_APNOEA}|{_APNOEA} ({_OBSTRUCTIVE}|o)|oa"),
+    EventKind.CENTRAL_APNOEA: re.compile(f"{_CENTRAL} ?{_APNOEA}|{_APNOEA} ({_CENTRAL}|c)|ca"),
+    EventKind.MIXED_APNOEA: re.compile(f"{_MIXED} ?{_APNOEA}|{_APNOEA} ({_MIXED}|m)"),
+    EventKind.APNOEA: re.compile(_APNOEA),
 }
+_SOUNDS_RELEVANT = re.compile(r"stag|stadi|pn[oeé]|arous|unsure")
+_MOST_NOTES = 8
+_WELL_COVERED = 0.8
 
 
 def marks_from(annotations: Sequence[Annotation], duration_s: float) -> Marks:
@@ -37,7 +48,7 @@ def marks_from(annotations: Sequence[Annotation], duration_s: float) -> Marks:
     marks = sorted(distinct, key=lambda mark: mark.start_s)
     inside = [mark for mark in marks if 0 <= mark.start_s < duration_s]
     context = Context(
-        stages=_stages(marks, duration_s),
+        stages=stages_from(marks, duration_s),
         arousals=tuple(Span(m.start_s, m.duration_s or _AROUSAL_S) for m in inside if _AROUSAL.fullmatch(m.text)),
         therapy=tuple(span for therapy in Therapy for span in _therapy(marks, therapy, duration_s)),
         lights_on=_lights_on(marks, duration_s),
@@ -48,13 +59,28 @@ def marks_from(annotations: Sequence[Annotation], duration_s: float) -> Marks:
         for kind, spelling in _EVENT_KINDS.items()
         if spelling.fullmatch(mark.text)
     )
-    return Marks(context, events, _positions(marks, duration_s))
+    return Marks(context, events, _positions(marks, duration_s), _doubts(annotations, context.stages, duration_s))
 
 
-def is_understood(text: str) -> bool:
-    """As a stage, an arousal or a respiratory event."""
-    plain = _plain(text)
-    return bool(stage_name(plain)) or any(kind.fullmatch(plain) for kind in (_AROUSAL, *_EVENT_KINDS.values()))
+def _doubts(annotations: Sequence[Annotation], stages: Sequence[StageSpan], duration_s: float) -> tuple[str, ...]:
+    """A spelling that is not known loses stages, events or a treatment, which must not go unseen."""
+    counts = Counter(annotation.text for annotation in annotations)
+    notes = [
+        f"{count} × {text[:60]!r} was not understood, and is left out."
+        for text, count in counts.most_common()
+        if _is_not_understood(_plain(text))
+    ][:_MOST_NOTES]
+    scored_s = sum(span.duration_s for span in stages)
+    if stages and duration_s < MAX_DURATION_H * 3600 and scored_s < _WELL_COVERED * duration_s:
+        notes.append(f"The hypnogram covers {scored_s / duration_s:.0%} of the recording. The rest counts for nothing.")
+    return tuple(notes)
+
+
+def _is_not_understood(text: str) -> bool:
+    if any(switch_in(text, therapy) is Switch.UNCLEAR for therapy in Therapy):
+        return True
+    is_known = stage_name(text) or any(kind.fullmatch(text) for kind in (_AROUSAL, *_EVENT_KINDS.values()))
+    return bool(_SOUNDS_RELEVANT.search(text)) and not is_known
 
 
 def _plain(text: str) -> str:
@@ -62,41 +88,17 @@ def _plain(text: str) -> str:
     return re.sub(r"[\s_:-]+", " ", re.split(r"@@|\|", text[:200])[0]).strip().lower()
 
 
-def _stages(marks: Sequence[Annotation], duration_s: float) -> tuple[StageSpan, ...]:
-    staged = []
-    for mark in marks:
-        name = stage_name(mark.text)
-        is_declared = mark.text.startswith(("sleep", "stage")) or mark.text.endswith("sleep")
-        # A lone digit is also a trigger code, and "artefact" or "movement" is also an event.
-        if name and (is_declared or (STAGES[name] and (not name.isdigit() or mark.duration_s >= 20))):
-            staged.append((mark, STAGES[name], is_declared))
-    # A note that the patient is awake, or in REM, is no hypnogram; one would confine the night to those moments.
-    if len(staged) < 10 and not any(mark.duration_s >= 20 or (said and len(staged) > 1) for mark, _, said in staged):
-        return ()
-
-    # Marks of no length are either one for each epoch, where a missing epoch is unscored, or one for each change.
-    by_epoch = sum(a[1] is b[1] for a, b in pairwise(staged)) > len(staged) / 4
-    spans: list[StageSpan] = []
-    for number, (mark, stage, _) in enumerate(staged, start=1):
-        next_s = staged[number][0].start_s if number < len(staged) else mark.start_s + SCORING_EPOCH_S
-        own_end_s = mark.start_s + (mark.duration_s or (SCORING_EPOCH_S if by_epoch else math.inf))
-        end_s = min(own_end_s, duration_s, math.inf if mark.duration_s and number == len(staged) else next_s)
-        start_s = max(0.0, mark.start_s)
-        if stage is None or end_s <= start_s:
-            continue
-        if spans and spans[-1].stage is stage and abs(spans[-1].end_s - start_s) < 0.01:
-            start_s = spans.pop().start_s
-        spans.append(StageSpan(start_s, end_s - start_s, stage))
-    return tuple(spans)
-
-
 def _positions(marks: Sequence[Annotation], duration_s: float) -> tuple[PositionSpan, ...]:
     """Each holds until the next."""
-    names = {"back": SUPINE, "front": "prone"}
-    changes = [(max(0.0, m.start_s), match[1] or match[2]) for m in marks if (match := _POSITION.fullmatch(m.text))]
+    found = [(mark, match) for mark in marks if (match := _POSITION.fullmatch(mark.text))]
+    changes = [(max(0.0, mark.start_s), _POSITION_NAMES.get(match["name"], match["name"])) for mark, match in found]
+    # One position noted once says nothing of the rest of the night, and a bare "left" may be an eye or a leg.
+    is_sure = any(match["said"] or match["name"] in (SUPINE, "prone") for _, match in found)
+    if not is_sure or (len({name for _, name in changes}) < 2 and not all(match["said"] for _, match in found)):
+        return ()
     spans: list[PositionSpan] = []
-    for (start_s, name), (next_s, _) in pairwise([*changes, (duration_s, "")]):
-        position, end_s = names.get(name, name), min(next_s, duration_s)
+    for (start_s, position), (next_s, _) in pairwise([*changes, (duration_s, "")]):
+        end_s = min(next_s, duration_s)
         if end_s > start_s:
             start_s = spans.pop().start_s if spans and spans[-1].position == position else start_s
             spans.append(PositionSpan(start_s, end_s - start_s, position))
@@ -109,20 +111,10 @@ def _lights_on(marks: Sequence[Annotation], duration_s: float) -> tuple[Span, ..
 
 
 def _therapy(marks: Sequence[Annotation], therapy: Therapy, duration_s: float) -> list[TherapySpan]:
-    name = _THERAPY_NAMES[therapy]
-    setting = re.compile(rf"{name}(?: pressure| flow)? ?=? ?(?P<level>\d+(?:[.,]\d+)?)(?![\d.,]* ?%).*")
-    started = re.compile(rf"{name} (?:on|start|started|begin)\b.*|start(?:ed)? {name}\b.*")
-    stopped = re.compile(rf"{name} (?:off|stop|stopped|end)\b.*|stop(?:ped)? {name}\b.*")
-    switches = []
-    for mark in marks:
-        if (match := setting.fullmatch(mark.text)) and (level := float(match["level"].replace(",", "."))) <= 30:
-            switches.append((mark.start_s, level > 0))
-        elif started.fullmatch(mark.text):
-            switches.append((mark.start_s, True))
-        elif stopped.fullmatch(mark.text):
-            switches.append((mark.start_s, False))
-    # A first mark of zero pressure or flow records a setting, not the end of a treatment.
-    if switches and not switches[0][1] and not any(stopped.fullmatch(m.text) for m in marks):
+    found = [(mark.start_s, switch_in(mark.text, therapy)) for mark in marks]
+    said = [(time_s, switch) for time_s, switch in found if switch not in (None, Switch.UNCLEAR)]
+    switches = [(time_s, switch is Switch.ON) for time_s, switch in said]
+    if said and said[0][1] is Switch.ZERO:
         switches.insert(0, (0.0, False))
     return [TherapySpan(span.start_s, span.duration_s, therapy) for span in _spans_on(switches, duration_s)]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sleepward_ingest.night.options import IGNORE, POSITION, SUPINE_CODE, Assignment, ReadOptions
-from sleepward_ingest.night.roles import electrode_pairs, is_position, match_role, possible_roles
-from sleepward_ingest.night.units import UnusableError, conversion, is_flat
+from sleepward_ingest.night.roles import Match, electrode_pairs, is_position, match_role, possible_roles
+from sleepward_ingest.night.units import UnusableError, conversion, holds_therapy_pressure, is_flat
 from sleepward_ingest.readers.source import Source, Track
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.signals import Channel, Role
@@ -46,7 +46,13 @@ def choose_channels(source: Source, options: ReadOptions) -> Montage:
 
     candidates: dict[Role, list[Choice]] = {}
     for number, track in free.items():
-        if (match := match_role(track)) and match.role in taken:
+        match = match_role(track)
+        if match and match.role is Role.NASAL_PRESSURE and holds_therapy_pressure(track):
+            match = Match(Role.PAP_PRESSURE, match.rank, "its steady pressure")
+            montage.notes.append(
+                f"Channel {track.label!r} stays above what a cannula gives, and is read as PAP pressure."
+            )
+        if match and match.role in taken:
             montage.left_out[number] = f"another channel was assigned to {match.role}"
         elif match:
             if choice := _choice(source, (number,), match.role, match.rank, match.why, montage):
@@ -66,6 +72,16 @@ def choose_channels(source: Source, options: ReadOptions) -> Montage:
                 f"Channel {track.label!r} is left out: {montage.left_out[number]}. Say which with --channel ROLE=LABEL."
             )
     return montage
+
+
+def drop_idle_duplicates(montages: Sequence[Montage]) -> None:
+    """An input that nothing was plugged into gives way to another file's, such as a separate oximeter's."""
+    for role in Role:
+        offers = [(montage, c) for montage in montages for c in montage.choices if c.channel.role is role]
+        if len(offers) > 1 and role is not Role.PAP_PRESSURE:
+            idle = [(montage, choice) for montage, choice in offers if is_flat(choice.track)]
+            for montage, choice in idle if len(idle) < len(offers) else ():
+                montage.choices.remove(choice)
 
 
 def require_assigned(montages: Sequence[tuple[Source, Montage]], options: ReadOptions) -> None:

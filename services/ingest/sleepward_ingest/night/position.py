@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from sleepward_ingest.readers.source import Source, Track
-from sleepward_shared.marks import SUPINE, PositionSpan
+from sleepward_shared.marks import SUPINE, UNKNOWN_CODE, PositionSpan
 
 _WINDOW_S = 30
 _READ_WINDOWS = 20
@@ -28,7 +28,7 @@ def positions_from(
         ]
         note = f"Angles of {track.label!r} within {_SUPINE_WITHIN_DEGREES}° of 0 were read as supine."
     else:
-        names = [f"code {round(value)}" for value in values]
+        names = [f"{UNKNOWN_CODE}{round(value)}" for value in values]
         note = f"Which code of {track.label!r} means supine is not known. Say so with --channel supine=CODE."
         if len(set(names)) > _MOST_CODES:
             return (), f"Channel {track.label!r} is left out: it holds neither angles nor a few position codes."

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sleepward_ingest.night.alignment import align_signals, identity_of
+from sleepward_ingest.night.alignment import align_signals, identity_of, require_one_night
 from sleepward_ingest.night.marks import marks_from
-from sleepward_ingest.night.montage import choose_channels, require_assigned, require_usable
+from sleepward_ingest.night.montage import choose_channels, drop_idle_duplicates, require_assigned, require_usable
 from sleepward_ingest.night.options import SUPINE_CODE, ReadOptions
 from sleepward_ingest.night.pap import pap_periods
 from sleepward_ingest.night.position import positions_from
@@ -16,13 +16,14 @@ from sleepward_ingest.night.timeline import PlacedFile, Timeline
 from sleepward_ingest.readers import read_source
 from sleepward_ingest.readers.limits import require_duration
 from sleepward_ingest.readers.source import Source
-from sleepward_shared.context import Context
+from sleepward_shared.context import Context, Therapy, TherapySpan
 from sleepward_shared.marks import Marks, PositionSpan
 from sleepward_shared.registration import ChannelDescription, NightClock, RecordingDescription
 from sleepward_shared.signals import Excerpt, Role
 from sleepward_shared.tables import parse_number
 
 _AS_FOUND = ReadOptions()
+_PAP_DEVICE_SPO2 = "SpO2.1s"  # ResMed records it only while the device runs.
 
 
 @dataclass(frozen=True)
@@ -64,17 +65,18 @@ def recording_of(sources: Sequence[Source], options: ReadOptions) -> Recording:
     montages = [(source, choose_channels(source, options)) for source in sources]
     require_assigned(montages, options)
     require_usable(montages)
+    others = [source for source, montage in montages if not montage.choices and montage.position is None]
+    drop_idle_duplicates([montage for _, montage in montages])
     used = [(source, montage) for source, montage in montages if montage.choices or montage.position is not None]
     started_at, offsets_s = align_signals([source for source, _ in used])
     files = [PlacedFile(source, at_s, montage.choices) for (source, montage), at_s in zip(used, offsets_s, strict=True)]
+    require_one_night(files)
     timeline = Timeline(files)
     require_duration(_names(sources), timeline.duration_s)
 
     # Scoring counts from the start of the PSG, which is the file with the most signals.
     clock = NightClock(started_at, max(files, key=lambda file: len(file.source.tracks)).offset_s)
     inside = [replace(mark, start_s=mark.start_s + f.offset_s) for f in files for mark in f.source.annotations]
-    others = [source for source, montage in montages if not montage.choices and montage.position is None]
-    marks = marks_from(inside, timeline.duration_s).updated_by(marks_of_files(others, clock, timeline.duration_s))
 
     notes = [note for source, montage in montages for note in (*(source.tracks and source.notes), *montage.notes)]
     positions: list[PositionSpan] = []
@@ -85,13 +87,16 @@ def recording_of(sources: Sequence[Source], options: ReadOptions) -> Recording:
             positions += spans
             notes += [note] if note else []
     therapy = pap_periods(timeline.channels, timeline.read, timeline.duration_s)
+    if not therapy and (oximeter := timeline.choices.get(Role.SPO2)) and oximeter.track.label == _PAP_DEVICE_SPO2:
+        therapy = tuple(TherapySpan(span.start_s, span.duration_s, Therapy.PAP) for span in timeline.recorded)
     description = RecordingDescription(
         duration_s=timeline.duration_s,
         channels=tuple(
             ChannelDescription(choice.channel, choice.track.label, choice.numbers, choice.scale)
             for choice in timeline.choices.values()
         ),
-        noted=marks,
+        noted=marks_from(inside, timeline.duration_s),
+        scored=marks_of_files(others, clock, timeline.duration_s),
         measured=Marks(Context(therapy=therapy), positions=tuple(positions)),
         clock=clock,
         identity=identity,

@@ -1,20 +1,18 @@
 """The marks of a night, from the annotations in its signal files and from files of annotations alone."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
 
 from sleepward_ingest.night.alignment import place_annotations
-from sleepward_ingest.night.marks import is_understood, marks_from
+from sleepward_ingest.night.marks import marks_from
 from sleepward_ingest.readers.source import Annotation, Origin, Source
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.marks import Marks
 from sleepward_shared.registration import NightClock
 
 _FAR_S = 6 * 3600
-_SOUNDS_RELEVANT = re.compile(r"stag|stadi|pn[oeé]|arous", re.IGNORECASE)
+_LONGEST_OVERHANG_S = 3600
 
 
 def marks_of_files(sources: Sequence[Source], clock: NightClock, duration_s: float) -> Marks:
@@ -25,30 +23,33 @@ def marks_of_files(sources: Sequence[Source], clock: NightClock, duration_s: flo
     for source in sources:
         placed, doubts = place_annotations(source, clock, duration_s)
         own = marks_from(placed, duration_s)
-        if own == Marks():
+        if own.is_empty:
             _require_excuse(source, placed, duration_s)
+        if source.origin is Origin.RECORDING_START:
+            _require_fitting_length(source, placed, duration_s)
         if own.context.stages and staged_by:
             raise SleepwardError(f"{staged_by.path} and {source.path} both hold a hypnogram. Leave one of them out.")
         staged_by = source if own.context.stages else staged_by
         annotations += placed
-        notes += [*source.notes, *doubts, *_unknown_kinds(source)]
-    return msgspec.structs.replace(marks_from(annotations, duration_s), notes=tuple(dict.fromkeys(notes)))
+        notes += [*source.notes, *doubts]
+    marks = marks_from(annotations, duration_s)
+    return msgspec.structs.replace(marks, notes=tuple(dict.fromkeys((*notes, *marks.notes))))
 
 
-def _unknown_kinds(source: Source) -> list[str]:
-    """A spelling that is not known loses stages or events, which must not go unseen."""
-    unknown = Counter(
-        a.text for a in source.annotations if _SOUNDS_RELEVANT.search(a.text) and not is_understood(a.text)
-    )
-    return [
-        f"{count} marks named {text[:40]!r} were not understood, and are left out."
-        for text, count in unknown.most_common(5)
-    ]
+def _require_fitting_length(source: Source, placed: Sequence[Annotation], duration_s: float) -> None:
+    """With no clock of its own, its length is all that can show a scoring to be another night's."""
+    marks = marks_from(placed, float("inf"))
+    end_s = max((span.end_s for span in (*marks.context.stages, *marks.events)), default=0)
+    if end_s > duration_s + _LONGEST_OVERHANG_S:
+        raise SleepwardError(
+            f"{source.path} scores {end_s / 3600:.1f} hours, but the recording lasts {duration_s / 3600:.1f}."
+            " It seems to be another night's."
+        )
 
 
 def _require_excuse(source: Source, placed: Sequence[Annotation], duration_s: float) -> None:
     """A file that adds nothing is a mistake, unless it is a device's event log of a quiet night."""
-    says_something = marks_from(source.annotations, float("inf")) != Marks()
+    says_something = not marks_from(source.annotations, float("inf")).is_empty
     is_far = placed and all(not -_FAR_S < mark.start_s < duration_s + _FAR_S for mark in placed)
     if says_something or is_far:
         raise SleepwardError(f"The annotations of {source.path} lie outside the recording. Check its date and clock.")

@@ -73,7 +73,7 @@ class Timeline:
         for file, choice in offers:
             track_index = 0
             for segment in file.source.segments:
-                first = round((file.offset_s + segment.start_s) * choice.channel.rate_hz)
+                first = choice.channel.index_at(file.offset_s + segment.start_s)
                 count = round(segment.duration_s * choice.channel.rate_hz)
                 pieces.append(_Piece(first, first + count, track_index, choice, file.source))
                 track_index += count

@@ -10,6 +10,7 @@ _GASES = (Role.CAPNOGRAM, Role.END_TIDAL_CO2, Role.END_TIDAL_O2)
 _MMHG_PER_UNIT = {"mmhg": 1.0, "torr": 1.0, "kpa": 7.50062, "%": 7.13, "vol%": 7.13}
 _CMH2O_PER_UNIT = {"cmh2o": 1.0, "mbar": 1.01972, "hpa": 1.01972, "pa": 0.0101972}
 _PLAUSIBLE_CO2_MMHG = (20, 100)
+_LOWEST_PAP_CMH2O = 3
 _PROBES = 40
 _PROBE_S = 10
 
@@ -56,6 +57,16 @@ def _usual_peak(track: Track) -> float:
     samples = _probe(track)
     readings = samples[samples > 0.1]
     return float(np.percentile(readings, 95)) if readings.size else 0.0
+
+
+def holds_therapy_pressure(track: Track) -> bool:
+    """For a channel named only "pressure". A cannula's swings are about zero, while PAP stays at 4 cmH2O or more."""
+    factor = _CMH2O_PER_UNIT.get(track.unit.lower().replace(" ", ""))
+    if factor is None or track.fault or "nasal" in track.label.lower() or not track.label.lower().startswith("pres"):
+        return False
+    samples = _probe(track) * factor
+    stretches = np.array_split(samples, max(1, min(_PROBES, samples.size // max(1, round(_PROBE_S * track.rate_hz)))))
+    return bool(samples.size and np.mean([np.percentile(part, 10) >= _LOWEST_PAP_CMH2O for part in stretches]) >= 0.1)
 
 
 def is_flat(track: Track) -> bool:

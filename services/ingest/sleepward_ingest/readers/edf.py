@@ -65,6 +65,7 @@ class EdfFile:
             ),
             patient_code=header.patient_subfield(0),
             patient_name=header.patient_subfield(3),
+            patient_text=header.patient_text,
             age_years=header.age_years,
             simulated=SIMULATOR_EQUIPMENT_CODE in header.recording,
         )

@@ -37,6 +37,7 @@ _SIGNAL_FIELDS = {
 }
 _BLOCK_BYTES = 256
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_ANONYMOUS_DATE = date(1985, 1, 1)
 _OLDEST_YEARS = 115  # Anonymisers write birth dates around 1900.
 
 
@@ -74,16 +75,22 @@ class EdfHeader:
         return self.bytes_per_sample * sum(signal.samples_per_record for signal in self.signals)
 
     def patient_subfield(self, index: int) -> str | None:
-        """An EDF+ subfield: code, sex, birth date or name. Plain EDF has free text there, which tells nothing."""
+        """An EDF+ subfield: code, sex, birth date or name. Plain EDF has free text there instead."""
         if len(self.patient) < 4 or self.patient[1].upper() not in ("F", "M", "X"):
             return None
         return None if self.patient[index].upper() == "X" else self.patient[index]
 
     @property
+    def patient_text(self) -> str | None:
+        """Plain EDF's free text, unless it is only a placeholder."""
+        is_free = len(self.patient) < 4 or self.patient[1].upper() not in ("F", "M", "X")
+        return " ".join(word for word in self.patient if is_free and word.upper() != "X") or None
+
+    @property
     def age_years(self) -> float | None:
         born = _long_date(self.patient_subfield(2) or "")
         date_is_hidden = self.recording[:2] == ("Startdate", "X")
-        if born is None or self.started_at is None or date_is_hidden:
+        if born is None or self.started_at is None or date_is_hidden or self.started_at.date() == _ANONYMOUS_DATE:
             return None
         age_years = _age_years(born, self.started_at.date())
         # Some systems write the day of the study where no birth date was typed in.

@@ -42,6 +42,7 @@ class Clock:
     times_s: Seconds
     started_at: datetime | None = None
     notes: tuple[str, ...] = ()
+    possible_starts: tuple[datetime, ...] = ()
 
 
 def read_clock(table: Table, has_reading: NDArray[np.bool_], step_s: float | None) -> Clock:
@@ -50,7 +51,7 @@ def read_clock(table: Table, has_reading: NDArray[np.bool_], step_s: float | Non
     names = ["".join(words(name)) for name in table.header]
     counter, wall = _counter(table, names, has_reading), _wall_clock(table, names, has_reading)
     if counter and wall:
-        return replace(counter, started_at=wall.started_at)
+        return replace(counter, started_at=wall.started_at, possible_starts=wall.possible_starts)
     if clock := counter or wall:
         return clock
     if step_s is None:
@@ -83,11 +84,12 @@ def _wall_clock(table: Table, names: list[str], has_reading: NDArray[np.bool_]) 
     rows = _timed_rows(table, of_day_s, has_reading)
     of_day_s, dates = of_day_s[rows], [parsed[row][1] for row in rows]
     if all(dates):
-        days, first_day = _days(dates, [table.rows[row].number for row in rows])
+        days, first_days = _days(dates, [table.rows[row].number for row in rows])
     else:
-        days, first_day = np.cumsum(-np.rint(np.diff(of_day_s, prepend=of_day_s[0]) / _DAY_S)), None
+        days, first_days = np.cumsum(-np.rint(np.diff(of_day_s, prepend=of_day_s[0]) / _DAY_S)), []
     clock = _in_order(table, rows, days * _DAY_S + of_day_s, local=True)
-    return replace(clock, started_at=first_day and first_day + timedelta(seconds=float(clock.times_s[0])))
+    starts = tuple(day + timedelta(seconds=float(clock.times_s[0])) for day in first_days)
+    return replace(clock, started_at=starts[0] if len(starts) == 1 else None, possible_starts=starts)
 
 
 def split_stamp(stamp: str) -> tuple[float, str]:
@@ -100,8 +102,8 @@ def split_stamp(stamp: str) -> tuple[float, str]:
     return seconds, f"{stamp[: match.start()]} {stamp[match.end() :]}".strip(" ,")
 
 
-def _days(dates: list[str], row_numbers: list[int]) -> tuple[Seconds, datetime | None]:
-    """Days since the earliest date. That date is None where day and month could be either way round."""
+def _days(dates: list[str], row_numbers: list[int]) -> tuple[Seconds, list[datetime]]:
+    """Days since the earliest date, and that date: two where day and month could be either way round."""
     import pandas as pd
 
     distinct = list(dict.fromkeys(dates))
@@ -121,8 +123,7 @@ def _days(dates: list[str], row_numbers: list[int]) -> tuple[Seconds, datetime |
     readings = [days for days in readings if days.max() - days.min() == shortest]
     first_days = {days.min() for days in readings}
     offsets = dict(zip(distinct, (readings[0] - readings[0].min()).days, strict=True))
-    first_day = first_days.pop().to_pydatetime() if len(first_days) == 1 else None
-    return np.array([offsets[date] for date in dates], np.float64), first_day
+    return np.array([offsets[date] for date in dates], np.float64), sorted(day.to_pydatetime() for day in first_days)
 
 
 def _is_filled(times: Seconds) -> bool:

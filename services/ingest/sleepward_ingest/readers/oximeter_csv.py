@@ -47,7 +47,14 @@ def read_oximeter_csv(path: Path, content: bytes, step_s: float | None) -> Sourc
         return Track(label, _UNITS[label], 1 / step_s, len(samples), lambda first, end: samples[first:end])
 
     segments = (Span(0.0, len(rows) * step_s),)
-    return Source(path, clock.started_at, segments, tuple(map(track, readings)), notes=clock.notes)
+    return Source(
+        path,
+        clock.started_at,
+        segments,
+        tuple(map(track, readings)),
+        notes=clock.notes,
+        possible_starts=clock.possible_starts,
+    )
 
 
 def _signal(name: str) -> str | None:

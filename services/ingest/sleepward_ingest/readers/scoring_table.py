@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 from sleepward_ingest.readers.oximeter_clock import split_stamp
@@ -20,7 +21,8 @@ _SPREADSHEET_DAY_0 = date(1899, 12, 30)
 _NAMES = {
     "stage": "stage, stages, sleepstage, sleepstages, hypnogram, hypno, stadium, schlafstadium",
     "text": "event, events, eventname, eventconcept, description, annotation, annotations, label, text, scoredevent",
-    "start": "onset, start, starttime, onsettime, recordingonset, elapsed, time, clocktime, timestamp, datetime, zeit",
+    "start": "onset, start, starttime, onsettime, recordingonset, elapsed, elapsedtime,"
+    " time, clocktime, timestamp, datetime, zeit",
     "end": "end, endtime, stop, stoptime",
     "duration": "duration, length, dauer",
     "epoch": "epoch, epochs, epochnumber, epochno, epoche",
@@ -55,16 +57,25 @@ def read_scoring_table(path: Path, content: bytes) -> Source:
         rows, [columns[name] for name in ("start", "end", "duration", "epoch") if name in columns]
     )
     starts_s, origin, dates = _starts(rows, columns, header)
-    annotations = []
-    notes: list[str] = []
-    for field in ("stage", "text", "position"):
-        if field in columns:
-            texts = [row.cells[columns[field]] for row in rows]
-            if field == "stage":
-                texts, notes = _stage_texts(rows, texts)
-            for row, start_s, text in zip(rows, starts_s, texts, strict=True):
-                length_s = _length_s(row, columns, header) if "start" in columns else SCORING_EPOCH_S
-                annotations.append(Annotation(start_s, length_s, f"Position {text}" if field == "position" else text))
+    lengths_s = [_length_s(row, columns, header) if "start" in columns else SCORING_EPOCH_S for row in rows]
+    timed = list(zip(rows, starts_s, lengths_s, strict=True))
+    annotations, notes = [], list[str]()
+    if "text" in columns:
+        annotations = [Annotation(start_s, length_s, row.cells[columns["text"]]) for row, start_s, length_s in timed]
+        # An event's row says in which stage and position it began, which is no hypnogram, unless rows are epochs.
+        if sum(abs(b - a) == SCORING_EPOCH_S for a, b in pairwise(starts_s)) < 0.9 * max(1, len(rows) - 1):
+            timed = [each for each, mark in zip(timed, annotations, strict=True) if stage_name(mark.text or "?")]
+        else:
+            timed = [(row, start_s, SCORING_EPOCH_S) for row, start_s, _ in timed]
+    if "stage" in columns:
+        texts, notes = _stage_texts([row for row, _, _ in timed], columns["stage"])
+        annotations += [
+            Annotation(start_s, length_s, text) for (_, start_s, length_s), text in zip(timed, texts, strict=True)
+        ]
+    if "position" in columns:
+        annotations += [
+            Annotation(start_s, 0, f"Position {row.cells[columns['position']]}") for row, start_s, _ in timed
+        ]
     source = Source(path, None, (), (), tuple(annotations), notes=tuple(notes))
     return replace(source, origin=origin, possible_dates=dates)
 
@@ -130,16 +141,14 @@ def _starts(
 
     times_s = [_time_of_day_s(row, column, header) for row in rows]
     written_date = rows[0].cells[columns["date"]] if "date" in columns else split_stamp(rows[0].cells[column])[1]
-    if (
-        not written_date
-        and (times_s[0] == 0 or {"elapsed", "onset"} & set(words(header[column])))
-        and max(times_s) < _DAY_S * 0.6
-    ):
+    header_words = set(words(header[column]))
+    is_clock = written_date or "clock" in header_words or "m" in rows[0].cells[column].lower()
+    if not is_clock and (times_s[0] == 0 or "elapsed" in header_words):
         return times_s, Origin.RECORDING_START, frozenset()
     # Rows need not be in order, so each time is put on the day that brings it closest to the one before.
     for number in range(1, len(times_s)):
         times_s[number] -= _DAY_S * round((times_s[number] - times_s[number - 1]) / _DAY_S)
-    return times_s, Origin.MIDNIGHT, _possible_dates(written_date, rows[0].number)
+    return times_s, Origin.MIDNIGHT if is_clock else Origin.EITHER, _possible_dates(written_date, rows[0].number)
 
 
 def _length_s(row: Row, columns: dict[str, int], header: Sequence[str]) -> float:
@@ -186,10 +195,10 @@ def _possible_dates(text: str, row_number: int) -> frozenset[date]:
         raise SleepwardError(f"The date in row {row_number} cannot be read.") from error
 
 
-def _stage_texts(rows: Sequence[Row], cells: Sequence[str]) -> tuple[list[str], list[str]]:
+def _stage_texts(rows: Sequence[Row], column: int) -> tuple[list[str], list[str]]:
     names = []
-    for row, cell in zip(rows, cells, strict=True):
-        if (name := stage_name(cell or "?")) is None:
+    for row in rows:
+        if (name := stage_name((cell := row.cells[column]) or "?")) is None:
             known = "W, N1, N2, N3, R, or ? for an epoch that was not scored"
             raise SleepwardError(f"Row {row.number}: {cell[:20]!r} is not a sleep stage. Write {known}.")
         names.append(name)

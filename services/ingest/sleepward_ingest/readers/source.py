@@ -36,6 +36,7 @@ class Origin(Enum):
     OWN_START = auto()
     RECORDING_START = auto()  # That of the signals it annotates.
     MIDNIGHT = auto()
+    EITHER = auto()  # 0:01:26 may be a time of day, or from the recording's start.
 
 
 @dataclass(frozen=True)
@@ -55,4 +56,6 @@ class Source:
     origin: Origin = Origin.OWN_START
     possible_dates: frozenset[date] = frozenset()  # Of that midnight. 01/02 gives two.
     stated_start_s: float | None = None  # The time of day at which the annotated recording is said to start.
+    possible_starts: tuple[datetime, ...] = ()  # Where day and month could be either way round.
+    patient_text: str | None = None  # A patient field that has no fixed parts.
     data_files: tuple[Path, ...] = ()  # Besides `path`.

@@ -10,7 +10,7 @@ STAGES: dict[str, Stage | None] = {
     **dict.fromkeys(("w", "wake", "wk", "awake", "wach", "0", "s0", "n0"), Stage.WAKE),
     **dict.fromkeys(("1", "n1", "s1", "nrem1", "nonrem1"), Stage.N1),
     **dict.fromkeys(("2", "n2", "s2", "nrem2", "nonrem2"), Stage.N2),
-    **dict.fromkeys(("3", "n3", "s3", "nrem3", "nonrem3", "4", "n4", "s4", "nrem4", "nonrem4"), Stage.N3),
+    **dict.fromkeys(("3", "n3", "s3", "sws", "nrem3", "nonrem3", "4", "n4", "s4", "nrem4", "nonrem4"), Stage.N3),
     **dict.fromkeys(("r", "rem", "5"), Stage.REM),
     **dict.fromkeys(("?", "unscored", "unknown", "nostage", "movement", "movementtime", "mt", "6", "9", "-1"), None),
     **dict.fromkeys(("artefact", "artifact", "na", "n/a", "nan", "null", "-"), None),

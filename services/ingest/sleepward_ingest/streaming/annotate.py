@@ -9,7 +9,6 @@ from sleepward_ingest.night.scoring import marks_of_files
 from sleepward_ingest.readers import read_source
 from sleepward_ingest.streaming.client import SeverityClient
 from sleepward_shared.errors import SleepwardError
-from sleepward_shared.marks import Marks
 from sleepward_shared.signals import MAX_DURATION_H
 
 
@@ -20,6 +19,6 @@ async def annotate(study: str, paths: Sequence[Path], severity: SeverityClient, 
     identity_of(sources, recording.identity, same_patient=same_patient)
     duration_s = MAX_DURATION_H * 3600 if recording.growing else recording.duration_s
     marks = await asyncio.to_thread(marks_of_files, sources, recording.clock, duration_s)
-    if marks == Marks():
+    if marks.is_empty:
         raise SleepwardError("The files hold no stage, arousal, respiratory event, position, therapy or lights mark.")
     await severity.add_marks(study, marks)

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -24,6 +25,7 @@ DEFAULT_IDLE_S = 1800
 # Some systems update the count with every record, so a count that fits proves nothing until the file rests.
 _SETTLED_S = 10
 _SETTLED_RECORDS = 3
+_TIME_ZONES = timedelta(hours=15)
 
 
 class GrowingFile:
@@ -39,6 +41,8 @@ class GrowingFile:
         self.fingerprint = _fingerprint(self._file)
         self.is_closed = False
         self._stated_counts: set[int] = set()
+        self._stated_count = -1
+        self._was_short = False
         self._size_bytes = self._file.records.size_bytes
         self._changed_at_s = time.monotonic()
         self.poll()
@@ -60,23 +64,32 @@ class GrowingFile:
         if records.size_bytes != self._size_bytes:
             self._size_bytes, self._changed_at_s = records.size_bytes, time.monotonic()
         self._stated_counts.add(stated)
-        rested_s = time.monotonic() - self._changed_at_s
-        if sum(count > 0 for count in self._stated_counts) > 1:
-            closing_s = self._idle_s  # The count moves with the file, so only a long rest shows the end.
-        elif stated == records.count:
-            closing_s = 0 if -1 in self._stated_counts else max(_SETTLED_S, _SETTLED_RECORDS * records.header.record_s)
+        self._stated_count = stated
+        self._was_short |= stated > records.count + 1
+        rested_s, closing_s = time.monotonic() - self._changed_at_s, self._idle_s
+        # Where the count moves with the file, only a long rest shows the end.
+        if stated == records.count and sum(count > 0 for count in self._stated_counts) == 1:
             rested_s = max(rested_s, time.time() - records.modified_at_s)
-        else:
-            closing_s = self._idle_s
-        self.is_closed = rested_s >= min(closing_s, self._idle_s)
-        if self.is_closed and stated > records.count + 1:
-            raise SleepwardError(
-                f"{records.path} stopped growing at {records.count:,} of the {stated:,} records that its header states."
-            )
+            if -1 in self._stated_counts or self._was_short:
+                closing_s = 0
+            elif not self._ends_about_now():
+                closing_s = min(closing_s, max(_SETTLED_S, _SETTLED_RECORDS * records.header.record_s))
+        self.is_closed = rested_s >= closing_s
+
+    def _ends_about_now(self) -> bool:
+        """By its own clock, which may be in any time zone."""
+        if self.started_at is None:
+            return True
+        ends_at = self.started_at + timedelta(seconds=self._file.records.count * self._file.records.header.record_s)
+        return abs(datetime.now() - ends_at) < _TIME_ZONES
 
     def read_whole(self) -> Recording:
         """Chooses channels and reads marks from all that is there, exactly as `analyze` would."""
-        recording = recording_of([self._file.source()], self._options)
+        source, held = self._file.source(), self._file.records.count
+        if self.is_closed and self._stated_count > held:
+            note = f"The file stopped growing at {held:,} of the {self._stated_count:,} records that its header states."
+            source = replace(source, notes=(note,))
+        recording = recording_of([source], self._options)
         return recording if self.is_closed else replace(recording, description=_still_growing(recording.description))
 
     def extend(self, timeline: Timeline) -> Timeline:

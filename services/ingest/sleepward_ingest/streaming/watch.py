@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from prometheus_client import Counter
+from prometheus_client import Counter, Gauge
 
 from sleepward_ingest.night.options import ReadOptions, parse_assignments
 from sleepward_ingest.readers import EDF_SUFFIXES
@@ -22,18 +22,17 @@ logger = logging.getLogger(__name__)
 
 _SCAN_S = 1
 _REFUSED_FILES = Counter("sleepward_refused_files", "Files in drop folders that could not be followed.")
+_WATCHING = Gauge("sleepward_watch_dir_present", "Whether the drop folders can be reached.")
 
 _Version = tuple[int, int]  # A file's size, and when it was last changed.
 
 
 async def watch_beds(watch_dir: Path, settings: Settings) -> None:
     """Each folder in `watch_dir` is a bed. A file that was dealt with is taken up again only if it changes."""
-    if not await asyncio.to_thread(watch_dir.is_dir):
-        raise SleepwardError(f"SLEEPWARD_WATCH_DIR names {watch_dir}, which is not a folder.")
-    options = ReadOptions(parse_assignments((), settings.channel_map))
     following: dict[Path, tuple[_Version, asyncio.Task[bool]]] = {}
     dealt_with: dict[Path, _Version] = {}
     opening = asyncio.Semaphore(2)  # After a restart, every old night is looked at again.
+    was_there = True
     async with asyncio.TaskGroup() as tasks:
         while True:
             for path, (version, task) in list(following.items()):
@@ -42,11 +41,15 @@ async def watch_beds(watch_dir: Path, settings: Settings) -> None:
                     if task.result():
                         dealt_with[path] = version
             present = await asyncio.to_thread(_scan, watch_dir)
+            # A share that is not mounted must not take archiving and pushes down with it.
+            if not (is_there := await asyncio.to_thread(watch_dir.is_dir)) and was_there:
+                logger.error("SLEEPWARD_WATCH_DIR names %s, which is not a folder. Waiting for it.", watch_dir)
+            _WATCHING.set(was_there := is_there)
             dealt_with = {path: version for path, version in dealt_with.items() if path in present}
             for path, version in present.items():
                 if path not in following and dealt_with.get(path) != version:
                     bed = re.sub(r"[^A-Za-z0-9]+", "-", path.relative_to(watch_dir).parts[0]).strip("-")[:32] or "bed"
-                    following[path] = version, tasks.create_task(_follow(path, bed, options, settings, opening))
+                    following[path] = version, tasks.create_task(_follow(path, bed, settings, opening))
             await asyncio.sleep(_SCAN_S)
 
 
@@ -62,9 +65,10 @@ def _scan(watch_dir: Path) -> dict[Path, _Version]:
     return dict(sorted(found.items(), key=lambda item: -item[1][1]))
 
 
-async def _follow(path: Path, bed: str, options: ReadOptions, settings: Settings, opening: asyncio.Semaphore) -> bool:
+async def _follow(path: Path, bed: str, settings: Settings, opening: asyncio.Semaphore) -> bool:
     """False if it should be tried again."""
     try:
+        options = ReadOptions(parse_assignments((), settings.channel_map))
         async with opening:
             file = await asyncio.to_thread(GrowingFile, path, options, DEFAULT_IDLE_S)
             # File names often hold the patient's, so neither the study's id nor the log repeats one.

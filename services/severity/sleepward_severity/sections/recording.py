@@ -41,7 +41,7 @@ def recording_section(recording: RecordingDescription | None, analysed_s: float 
             ChannelRow(each.channel.role, each.label, round(each.channel.rate_hz, 4), each.channel.unit)
             for each in recording.channels
         ),
-        notes=(*recording.notes, *recording.noted.notes),
+        notes=(*recording.notes, *recording.marks.notes),
     )
 
 

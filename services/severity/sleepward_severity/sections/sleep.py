@@ -8,7 +8,7 @@ import numpy as np
 from sleepward_severity.scoring.night import ScoredNight, Seconds
 from sleepward_severity.sections.base import Section, Status
 from sleepward_shared.context import Stage, StageSpan, seconds_within
-from sleepward_shared.marks import SUPINE, PositionSpan
+from sleepward_shared.marks import SUPINE, UNKNOWN_CODE, PositionSpan
 from sleepward_shared.summaries.oximetry import OximetryPeriod
 
 _SHORTEST_SPLIT_S = 600  # One event in less would move the index by more than 6.
@@ -51,7 +51,7 @@ def sleep_section(night: ScoredNight, positions: Sequence[PositionSpan]) -> Slee
         name: seconds_within(tuple(span for span in positions if span.position == name), night.duration_s)
         for name in sorted({span.position for span in positions})
     }
-    is_named = bool(positions) and not any(name.startswith("code") for name in in_position)
+    is_named = bool(positions) and not any(name.startswith(UNKNOWN_CODE) for name in in_position)
     supine = in_position.get(SUPINE, np.zeros(night.duration_s, np.bool_))
     return msgspec.structs.replace(
         section,

@@ -1,0 +1,32 @@
+"""When a file that is followed counts as finished."""
+
+import datetime as dt
+import os
+import time
+
+from sleepward_ingest.night.options import ReadOptions
+from sleepward_ingest.streaming.growing import GrowingFile
+from tests.support.edf import replace_bytes, wave, write_edf
+
+
+def rested(path, rest_s):
+    os.utime(path, (time.time() - rest_s,) * 2)
+    return GrowingFile(path, ReadOptions(), idle_s=1800)
+
+
+def test_a_count_that_fits_ends_an_old_night_soon_but_tonights_only_after_a_long_rest(tmp_path):
+    old = write_edf(tmp_path / "old.edf", [wave("Airflow")])
+    tonight = write_edf(tmp_path / "tonight.edf", [wave("Airflow")], start=dt.datetime.now().replace(microsecond=0))
+
+    assert [rested(old, rest_s).is_closed for rest_s in (0, 60)] == [False, True]
+    assert [rested(tonight, rest_s).is_closed for rest_s in (60, 2000)] == [False, True]
+
+
+def test_a_recorder_that_crashed_ends_with_what_it_wrote(tmp_path):
+    path = write_edf(tmp_path / "night.edf", [wave("Airflow")])
+    replace_bytes(path, b"60      1 ", b"36000   1 ")
+
+    description = GrowingFile(path, ReadOptions(), idle_s=0).read_whole().description
+
+    assert (description.growing, description.duration_s) == (False, 60)
+    assert "at 60 of the 36,000 records" in description.notes[0]
