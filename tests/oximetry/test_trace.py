@@ -61,12 +61,38 @@ def test_readings_are_rounded_before_a_fall_is_measured():
         [NAN] * 20 + [55] * 30,
         [NAN] * 90 + [35] * 30,
         [0, 88, 88, 0],
+        [80, 60, *[55] * 60],
+        [74] * 4 + [0] * 100,
+        [85, 72, 60, 55] + [0] * 100,
+        [0] * 100 + [60] * 8,
+        [0] * 20 + [78] * 10 + [0] * 30,
     ],
-    ids=["1 s", "3 s", "6 s", "10 s", "slipped probe", "low after a gap", "very low after a long gap", "fragment"],
+    ids=[
+        *("1 s", "3 s", "6 s", "10 s", "slipped probe", "low after a gap", "very low after a long gap", "fragment"),
+        *("slipped over 2 s", "coming off", "coming off in steps", "put back on", "between gaps"),
+    ],
 )
 def test_artefacts_leave_no_trace_in_the_indices(artefact):
     (indices,) = summary_of(np.r_[[96] * 300, artefact, [96] * 300]).periods
     assert (indices.analysed_s, indices.min_spo2, indices.desaturation_count) == (600, 96, 0)
+
+
+def test_an_oximeter_that_is_settling_does_not_set_the_nadir():
+    assert summary_of(held(70, 6, 96, 600)).periods[0].min_spo2 == 96
+
+
+@pytest.mark.parametrize("gap_s", [(120, 123), (131, 200)], ids=["during the fall", "from the nadir"])
+def test_a_real_fall_beside_a_gap_is_kept(gap_s):
+    spo2 = with_fall(steady(600), 100, depth=25, fall_s=30)
+    spo2[slice(*gap_s)] = 0
+    summary = summary_of(spo2)
+    assert (summary.periods[0].min_spo2, summary.artefact_s) == (71, 0)
+
+
+def test_many_shallow_falls_cast_doubt_on_a_normal_prediction():
+    shallow, quiet = summary_of(night(5, 30, depth=3)), summary_of(night(5, 6, depth=3))
+    assert shallow.prediction.ahi.estimate < 5 and "30 times an hour" in shallow.warnings[0]
+    assert quiet.warnings == ()
 
 
 def test_a_deep_smooth_fall_is_kept():

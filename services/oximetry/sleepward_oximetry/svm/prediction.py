@@ -14,6 +14,8 @@ from sleepward_shared.modelling.metrics import Floats
 from sleepward_shared.summaries.oximetry import AhiEstimate, Explanation, Prediction, Risk
 
 _LEAST_CERTAIN = 0.001
+# The ODI3 of no healthy adult in HuGCDN reaches 10.
+_DOUBTFUL_FROM_ODI3 = 15
 
 
 class NoPredictionError(Exception):
@@ -60,7 +62,7 @@ def predict(model: OximetryModel, trace: UntreatedTrace, context: Context) -> tu
     prediction = Prediction(
         model=identify(model.name, model), ahi=ahi, risk=risk, explanations=_explanations(model, features)
     )
-    return prediction, _warnings(model, features, prediction, context)
+    return prediction, _warnings(model, trace, features, prediction, context)
 
 
 def _explanations(model: OximetryModel, features: Floats) -> tuple[Explanation, ...]:
@@ -81,11 +83,19 @@ def _explanations(model: OximetryModel, features: Floats) -> tuple[Explanation, 
     )
 
 
-def _warnings(model: OximetryModel, features: Floats, prediction: Prediction, context: Context) -> list[str]:
+def _warnings(
+    model: OximetryModel, trace: UntreatedTrace, features: Floats, prediction: Prediction, context: Context
+) -> list[str]:
     warnings = []
     if (prediction.ahi.estimate >= POSITIVE_FROM_AHI) != (prediction.risk.score > 0):
         warnings.append(
             "The predicted AHI and the score fall on different sides of an AHI of 5: the night is borderline."
+        )
+    odi3_per_h = trace.per_hour(len(trace.desaturations))
+    if prediction.ahi.estimate < POSITIVE_FROM_AHI and odi3_per_h >= _DOUBTFUL_FROM_ODI3:
+        warnings.append(
+            f"The predicted AHI is under 5, but SpO₂ fell by 3 points or more {odi3_per_h:.0f} times an hour."
+            " The model can miss shallow falls: do not take this night as normal."
         )
     point, lowest, highest = model.scaling.apply(np.array([features, model.lowest, model.highest]))
     # Half a standard deviation of slack: a small cohort's extremes are soon passed.

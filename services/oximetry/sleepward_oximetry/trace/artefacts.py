@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from sleepward_oximetry.trace.series import Flags, Series, count_around, only
+from sleepward_oximetry.trace.series import Flags, Series, count_around, only, rolling
 from sleepward_shared.context import true_runs
 
 # The smallest jump in points, down and back, that makes a spike of at most so many seconds.
 _SPIKES = ((4, 3), (10, 6), (16, 10))
 # Oximeters that hold a reading for 15 s show real falls of over 20 points at once.
 _CLIFF_POINTS = 26
+_CLIFF_WITHIN_S = 3
 _CLIFF_RECOVERED_POINTS = 10
 _CLIFF_LONGEST_S = 600
 _CLIFF_ACROSS_GAP_S = 60
@@ -18,11 +19,16 @@ _SMOOTH_POINTS = 12
 _ERRATIC = ((2, 10, 30), (6, 10, 150))
 _QUICK_TURN_S = 4
 _FRAGMENT_S = 3
+_EDGE_S = 30
+_EDGE_POINTS = 10
+_EDGE_COMPARED_S = 300
+_EDGE_ACROSS_GAP_S = 10
 _FROZEN_S = 2 * 3600
 _PULSE_SPIKE_BPM = 30
 
 
 def clean_spo2(spo2: Series) -> Series:
+    spo2 = only(spo2, ~_lows_beside_gaps(spo2))
     spo2 = only(spo2, ~(_erratic(spo2) | _spikes(spo2)))
     spo2 = only(spo2, ~_under_cliffs(spo2))
     spo2 = only(spo2, ~_abrupt_lows(spo2))
@@ -79,10 +85,16 @@ def _under_cliffs(spo2: Series) -> Flags:
     """From a fall that no circulation could make until the reading is back, as when a probe slips."""
     flags = np.zeros(len(spo2), np.bool_)
     seconds = np.flatnonzero(np.isfinite(spo2))
-    cliffs = (np.diff(spo2[seconds]) <= -_CLIFF_POINTS) & (np.diff(seconds) <= _CLIFF_ACROSS_GAP_S)
-    for before, start in zip(seconds[:-1][cliffs], seconds[1:][cliffs], strict=True):
-        back = spo2[start : start + _CLIFF_LONGEST_S] >= spo2[before] - _CLIFF_RECOVERED_POINTS
-        flags[start : start + (int(back.argmax()) if back.any() else len(back))] = True
+    # An oximeter's averaging spreads the fall over a few readings.
+    for apart in range(1, _CLIFF_WITHIN_S + 1):
+        earlier, later = seconds[:-apart], seconds[apart:]
+        cliffs = spo2[earlier] - spo2[later] >= _CLIFF_POINTS
+        cliffs &= later - earlier <= (_CLIFF_ACROSS_GAP_S if apart == 1 else apart)
+        for before, start in zip(earlier[cliffs], later[cliffs], strict=True):
+            if flags[start]:
+                continue
+            back = spo2[start : start + _CLIFF_LONGEST_S] >= spo2[before] - _CLIFF_RECOVERED_POINTS
+            flags[before + 1 : start + (int(back.argmax()) if back.any() else len(back))] = True
     return flags
 
 
@@ -91,6 +103,23 @@ def _abrupt_lows(spo2: Series) -> Flags:
     flags = np.zeros(len(spo2), np.bool_)
     for start, end in true_runs(spo2 < _DOUBTFUL_BELOW):
         flags[start:end] = not (start > 0 and spo2[start - 1] - spo2[start] <= _SMOOTH_POINTS)
+    return flags
+
+
+def _lows_beside_gaps(spo2: Series) -> Flags:
+    """Sudden readings far below all others around them, just as a probe comes off or is put on."""
+    # The start is a gap too. The end is not, as a night that is streaming may be in a real fall.
+    beside_gap = count_around(np.isnan(spo2), _EDGE_S) > 0
+    beside_gap[:_EDGE_S] = True
+    floor = rolling(np.fmin, only(spo2, ~beside_gap), _EDGE_COMPARED_S, _EDGE_COMPARED_S)
+    seconds = np.flatnonzero(np.isfinite(spo2))
+    readings = spo2[seconds]
+    sudden = np.diff(readings, prepend=np.nan) <= -_EDGE_POINTS
+    sudden |= np.diff(seconds, prepend=-np.inf) > _EDGE_ACROSS_GAP_S
+    flags = np.zeros(len(spo2), np.bool_)
+    for start, end in true_runs((spo2 <= floor - _EDGE_POINTS)[seconds]):
+        if sudden[start:end].any():
+            flags[seconds[start + sudden[start:end].argmax() : end]] = True
     return flags
 
 
