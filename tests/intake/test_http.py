@@ -62,8 +62,44 @@ def test_the_form_stores_an_intake_and_shows_it_again(stack, study):
     page = stack.http.get(url).text
     shown = dict(re.findall(r'<input name="(\w+)" value="(.*?)"', page))
     assert re.findall(r"<option selected>(\w+)", page) == ["male", "yes"]
-    stack.http.post(url, data={**shown, "sex": "male", "snoring": "yes"})
+    assert stack.http.post(url, data={**shown, "sex": "male", "snoring": "yes"}).status_code == 303
     assert stack.http.get(f"/api{url}").json() == stored
+
+
+def opened_form(stack, url):
+    return dict(re.findall(r'<input (?:type="hidden" )?name="(\w+)" value="(.*?)"', stack.http.get(url).text))
+
+
+def test_a_new_weight_replaces_the_bmi_that_the_form_showed(stack, study):
+    url = f"/studies/{study}/intake"
+    stack.http.put(f"/api{url}", json={"bmi": 30})
+    form = opened_form(stack, url)
+    assert "both height and weight" in stack.http.post(url, data={**form, "weight": "88"}).text
+    stack.http.post(url, data={**form, "height": "178", "weight": "88"})
+    assert stack.http.get(f"/api{url}").json()["bmi"] == 27.8
+
+
+def test_the_form_never_erases_answers_that_it_did_not_show(stack, study):
+    url = f"/studies/{study}/intake"
+    stale = opened_form(stack, url)
+    stack.http.put(f"/api{url}", json={"age_years": 7})
+    refused = stack.http.post(url, data={**stale, "epworth": "12"})
+    assert (refused.status_code, 'name="age" value="7"' in refused.text) == (409, True)
+    assert [stack.http.post(url, content=body).status_code for body in (b"", b'{"bmi": 20}')] == [422, 422]
+    assert stack.http.get(f"/api{url}").json()["age_years"] == 7
+
+
+def test_a_table_adds_to_stored_answers_and_only_to_its_own_patients(stack, study):
+    url = f"/api/studies/{study}/intake"
+    before = {"patient_id": "A1", "age_years": 7, "known_af": True, "snoring": True}
+    stack.http.put(url, json=before)
+    for wrong in (f"Study,MRN,Age\n{study}-b,B2,40\n{study},C3,50\n", f"Study,Study ID,Age\n{study}-b,{study},50\n"):
+        assert stack.http.post("/api/intakes", content=wrong).status_code == 422
+    assert stack.http.get(f"/api/studies/{study}-b/intake").status_code == 404
+
+    stack.http.post("/api/intakes", content=f"Study,MRN,Age,Snoring,ESS\n{study},a1,,no,0\n").raise_for_status()
+    stored = {name: value for name, value in stack.http.get(url).json().items() if value is not None}
+    assert stored == before | {"patient_id": "a1", "snoring": False, "epworth": 0}
 
 
 def test_a_clinics_table_reaches_every_study_or_none(stack, study):

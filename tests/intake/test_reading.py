@@ -78,6 +78,7 @@ def test_a_table_reads_the_same_however_it_was_saved(content):
         {"height": "5'10\"", "weight": "209 lbs"},
         {"height": "5 ft 10", "weight": "14 st 13 lb"},
         {"height": "5’10''", "weight": "14st 13"},
+        {"height_ft": 5.84, "weight_st": 14.96},
         {"height_ft": 5, "height_in": 10, "weight (pounds)": 209},
         {"height_cm": 178, "height_in": 70, "weight_kg": 95},
         {"height": 70, "weight": 209, "bmi": 30},
@@ -92,6 +93,9 @@ def test_height_and_weight_stand_in_for_bmi(answers):
     [
         ({"neck": "17 in"}, Intake(neck_cm=43.18)),
         ({"neck": '16½"'}, Intake(neck_cm=41.91)),
+        ({"neck": "16 1/2 in", "snoring": "✔️"}, Intake(neck_cm=41.91, snoring=True)),
+        ({"neck": "15 ¾"}, Intake(neck_cm=40.005)),
+        ({"id": 1, "mrn": "555"}, Intake("555")),
         ({"neck": 17, "age": 50}, Intake(age_years=50, neck_cm=43.18)),
         ({"neck": 23, "age": 2}, Intake(age_years=2, neck_cm=23)),
         ({"age": "18 months"}, Intake(age_years=1.5)),
@@ -128,6 +132,9 @@ def test_answers_as_people_type_them(answers, expected):
         ({"epworth": 7.5}, "epworth: 7.5 is not a whole number"),
         ({"age": 50, "neck_cm": 17}, "neck_cm: 17 cm is not between 25 and 80"),
         ({"height": 5.10, "weight_kg": 80}, "height: needs its unit"),
+        ({"height_ft": "5.10", "weight_kg": 80}, "5.10 ft may mean 5 ft 10 in"),
+        ({"height": "5,9 ft", "weight_kg": 80}, "5,9 ft may mean 5 ft 9 in"),
+        ({"height_cm": 178, "weight_st": 14.13}, "14.13 st may mean 14 st 13 lb"),
         ({"height_in": 70, "weight": 180}, "weight: needs its unit"),
         ({"height": "5'14\"", "weight_kg": 80}, "height: has parts that do not fit"),
         ({"height_cm": 110, "weight_kg": 300}, "impossible BMI"),
@@ -155,6 +162,8 @@ def test_a_table_is_refused_with_every_row_and_field_and_no_name():
         (CLEAN.encode("utf-16"), "UTF-8"),
         (b"ID,Age\n", "no rows"),
         (b"ID,Ward\nA,3\n", "no intake column"),
+        (b"ID,Child's age,BMI\nA,7,20\n", "Child's age: if this is the age"),
+        ("ID,Snoring\nA,✓\nB,X\n".encode(), "row 3, Snoring: an x among ticks"),
         (b"ID,BMI,Age\nA,31,5,54\n", "Row 2 has more cells"),
         (b'ID,Age\n"A,54\nB,60\n', "Row 2 is not valid CSV"),
         ("ID,Age\nMüller,54\n".encode("cp1252"), "row 2, ID: has a letter that is not UTF-8"),
@@ -165,6 +174,7 @@ def test_a_table_is_refused_with_every_row_and_field_and_no_name():
         (workbook(one=[["ID", "Age", *[None] * 800, "stray"], ["A", 50]]), "the limit is ZZ9999"),
         (b'[{"age": 50}, {"age": 500}]', "row 2, age"),
         (b'{"age": 7, "age": 50}', "do not fit together"),
+        (rb'{"age\ud800": 500}', r"row 1, age\?: 500"),
         (b"[1]", "array of objects"),
         (b"[" * 100_000, "not valid JSON"),
     ],
@@ -184,6 +194,22 @@ def test_what_was_ignored_or_assumed_is_said():
 
 def test_a_row_of_units_under_the_header_is_used():
     assert intakes("ID,Height,Weight,Snoring\n,[in],[lb],y/n\nA,70,209,y\n") == [Intake("A", bmi=30.0, snoring=True)]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "ID,Height (ft),(in),Weight (st),(lb)",
+        "ID,Height ft,Inches,Weight st,Pounds",
+        "ID,Height,,Weight,\n,ft,in,st,lb",
+    ],
+)
+def test_inches_and_pounds_in_columns_of_their_own_count(header):
+    assert intakes(f"{header}\nA,5,10,14,13\n") == [Intake("A", bmi=30.0)]
+
+
+def test_a_patient_named_like_a_summary_stays_on_the_list():
+    assert intakes("Name,Age,Sex\nSum,50,m\nMean,50,\n") == [Intake("Sum", 50, "male")]
 
 
 def test_one_night_takes_a_table_of_one_row():

@@ -1,20 +1,21 @@
 """Studies' intakes from a web form, or from a clinic's table."""
 
 import asyncio
+import hashlib
 from functools import partial
 
 import msgspec
 from fastapi import APIRouter, Request, Response, status
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from sleepward_severity.http.dependencies import AppResources
+from sleepward_severity.http.dependencies import AppResources, Resources
 from sleepward_severity.http.uploads import read_form, read_upload
-from sleepward_severity.intake.reading.documents import intake_from_fields, parse_referrals
-from sleepward_severity.intake.reading.referrals import Referrals, refuse_any
+from sleepward_severity.intake.reading.documents import intake_from_form, parse_referrals
+from sleepward_severity.intake.reading.referrals import Referral, Referrals, refuse_any
 from sleepward_severity.page.render import render
 from sleepward_severity.patient import Intake
 from sleepward_severity.study import Study
-from sleepward_shared.errors import SleepwardError
+from sleepward_shared.errors import ConflictError, SleepwardError
 from sleepward_shared.messages import check_study_id
 from sleepward_shared.runtime.http import StudyId
 
@@ -26,36 +27,76 @@ _FORM_NAMES = {"age_years": "age", "neck_cm": "neck"}
 
 @router.get("/studies/{study_id}/intake")
 async def intake_form(study: StudyId, resources: AppResources) -> HTMLResponse:
-    stored = await resources.store.study(study)
-    typed = _as_typed(stored.intake) if stored and stored.intake else {}
-    return HTMLResponse(render("intake_form.html", study=study, typed=typed, problem=None))
+    stored = await _stored_intake(study, resources)
+    return _page(study, _as_typed(stored), _version(stored))
 
 
 @router.post("/studies/{study_id}/intake")
 async def save_intake_form(study: StudyId, request: Request, resources: AppResources) -> Response:
     typed = await read_form(request)
+    version = typed.pop("version", "")
     try:
-        intake = intake_from_fields(typed.items())
+        await resources.store.update(study, partial(_with_form, typed=typed, version=version))
+    except ConflictError as conflict:
+        stored = await _stored_intake(study, resources)
+        return _page(study, _as_typed(stored), _version(stored), str(conflict), status.HTTP_409_CONFLICT)
     except SleepwardError as error:
-        return HTMLResponse(render("intake_form.html", study=study, typed=typed, problem=str(error)), 422)
-    await resources.store.update(study, partial(Study.with_intake, intake=intake))
+        return _page(study, typed, version, str(error), 422)
     return RedirectResponse(f"/studies/{study}", status.HTTP_303_SEE_OTHER)
 
 
 @api_router.post("/intakes")
 async def save_table(request: Request, resources: AppResources) -> dict[str, list[str]]:
-    """Each row's intake goes to the study that it names. If a row is refused, none is stored."""
-    table = await asyncio.to_thread(parse_referrals, await read_upload(request))
-    intakes = _by_study(table)
-    for study, intake in intakes.items():
-        await resources.store.update(study, partial(Study.with_intake, intake=intake))
-    return {"studies": list(intakes), "notes": table.notes}
+    """Each row's answers are added to the study that it names. If a row is refused, none is stored."""
+    table = await asyncio.to_thread(parse_referrals, await read_upload(request), with_studies=True)
+    rows = _by_study(table)
+    refuse_any([p for study, row in rows.items() for p in _other_patient(await _stored_intake(study, resources), row)])
+    for study, row in rows.items():
+        await resources.store.update(study, partial(_with_row, row=row))
+    return {"studies": list(rows), "notes": table.notes}
 
 
-def _by_study(table: Referrals) -> dict[str, Intake]:
+async def _stored_intake(study: str, resources: Resources) -> Intake:
+    stored = await resources.store.study(study)
+    return stored.intake if stored and stored.intake else Intake()
+
+
+def _page(study: str, typed: dict[str, str], version: str, problem: str | None = None, code: int = 200) -> HTMLResponse:
+    return HTMLResponse(render("intake_form.html", study=study, typed=typed, version=version, problem=problem), code)
+
+
+def _version(intake: Intake) -> str:
+    return hashlib.sha256(msgspec.json.encode(intake)).hexdigest()[:16]
+
+
+def _with_form(study: Study, typed: dict[str, str], version: str) -> Study:
+    """`version` is of the answers that the form showed when it was opened."""
+    stored = study.intake or Intake()
+    if version and version != _version(stored):
+        raise ConflictError("Not saved: the intake changed while this form was open. These are its answers now.")
+    if typed.get("weight", "").strip() and typed.get("bmi") == _as_typed(stored).get("bmi"):
+        # The form filled in the old BMI, which must not outrank a new weight.
+        typed = typed | {"bmi": ""}
+    return study.with_intake(intake_from_form(typed))
+
+
+def _with_row(study: Study, row: Referral) -> Study:
+    """A table of Epworth scores must not erase a child's age, or known AF."""
+    stored = study.intake or Intake()
+    refuse_any(_other_patient(stored, row))
+    given = {name: value for name, value in msgspec.structs.asdict(row.intake).items() if value is not None}
+    return study.with_intake(msgspec.structs.replace(stored, **given))
+
+
+def _other_patient(stored: Intake, row: Referral) -> list[str]:
+    ids = {intake.patient_id.casefold() for intake in (stored, row.intake) if intake.patient_id}
+    return [f"row {row.row}, study: it has another patient id; correct that on its form"] if len(ids) > 1 else []
+
+
+def _by_study(table: Referrals) -> dict[str, Referral]:
     if not any(referral.study for referral in table.referrals):
         raise SleepwardError("The table needs a column named study, with each row's study id.")
-    intakes: dict[str, Intake] = {}
+    rows: dict[str, Referral] = {}
     problems = []
     for referral in table.referrals:
         try:
@@ -63,10 +104,10 @@ def _by_study(table: Referrals) -> dict[str, Intake]:
         except SleepwardError:
             problems.append(f"row {referral.row}, study: is not a valid study id")
             continue
-        if intakes.setdefault(study, referral.intake) != referral.intake:
+        if rows.setdefault(study, referral).intake != referral.intake:
             problems.append(f"row {referral.row}, study: an earlier row gives it other answers")
     refuse_any(problems)
-    return intakes
+    return rows
 
 
 def _as_typed(intake: Intake) -> dict[str, str]:

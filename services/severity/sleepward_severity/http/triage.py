@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from sleepward_severity.http.dependencies import AppResources, Resources
 from sleepward_severity.http.uploads import read_form, read_upload
 from sleepward_severity.intake.network.model import load_model
-from sleepward_severity.intake.reading.documents import intake_from_fields, parse_referrals
+from sleepward_severity.intake.reading.documents import intake_from_form, parse_referrals
 from sleepward_severity.intake.triage import WaitingList, as_csv, triage
 from sleepward_severity.page.render import render
 from sleepward_severity.patient import Patient
@@ -50,7 +50,7 @@ async def rank_on_page(request: Request, resources: AppResources, output: Format
 async def assess_on_page(request: Request, resources: AppResources) -> HTMLResponse:
     typed = await read_form(request)
     try:
-        intake = intake_from_fields(typed.items())
+        intake = intake_from_form(typed)
     except SleepwardError as error:
         return _page(typed=typed, problem=str(error))
     return _page(typed=typed, assessment=intake_section(Patient(intake), resources.settings.models))

@@ -15,7 +15,11 @@ _FORM_LIMIT_BYTES = 16 << 10
 
 
 async def read_form(request: Request) -> dict[str, str]:
-    return dict(parse_qsl((await read_body(request, _FORM_LIMIT_BYTES)).decode(errors="replace")))
+    """Blank fields are kept, so that a body that is no form cannot pass for one left empty."""
+    body = await read_body(request, _FORM_LIMIT_BYTES)
+    if not body:
+        raise SleepwardError("The request holds no form.")
+    return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
 
 
 async def read_upload(request: Request) -> bytes:

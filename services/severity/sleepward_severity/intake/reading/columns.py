@@ -1,5 +1,6 @@
 """What a column's name, a form's field or a JSON key stands for."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,13 +19,14 @@ _UNITS = {
     "months": "months month mos mo",
 }
 UNIT_OF_WORD = {word: unit for unit, spellings in _UNITS.items() for word in spellings.split()}
+FOLLOWED_BY = {"ft": "in", "st": "lb", "m": "cm", "years": "months"}
 
-# Of several names for the patient, the one listed first is used.
+# Of several names for the patient, the one listed first is used. A plain "ID" may only number the rows.
 _NAMES = {
-    "patient_id": "patient id, id, mrn, patient number, patient no, hospital number, hospital no, nhs number,"
+    "patient_id": "patient id, mrn, patient number, patient no, hospital number, hospital no, nhs number, id,"
     " referral id, subject, subject id, person, record, study number, patient, name, patient name, full name",
     "study": "study, study id",
-    "age_years": "age, patient age, age at referral, age at study, alter, edad",
+    "age_years": "age, patient age, age at referral, age at study, age at visit, age at test, alter, edad",
     "birth_date": "dob, d o b, date of birth, birth date, birthdate, born, birthday, geburtsdatum",
     "sex": "sex, gender, geschlecht, sexe, sexo",
     "male": "male, is male",
@@ -66,6 +68,7 @@ _HINTS = {
     "events",
 }
 _EPWORTH_HINTS = {"0", "24"}
+_AGE_WORDS = {"age", "aged", "alter", "edad", "years", "yrs", "months", "dob", "birth", "born"}
 _MEASURED = ("age_years", "height", "weight", "neck")
 
 
@@ -83,6 +86,20 @@ def recognise(name: str) -> Column | None:
         if match := _FIELDS.get("".join(parts[:length])):
             return _with_unit(Column(name, match[0], None, match[1]), parts[length:])
     return None
+
+
+def recognise_header(names: Sequence[str]) -> list[Column | None]:
+    """A column headed only "in" after one in feet, or "lb" after one in stones, holds the rest of that measurement."""
+    columns = [recognise(name) for name in names]
+    for index, (before, name) in enumerate(zip(columns, names[1:], strict=False), 1):
+        unit = UNIT_OF_WORD.get(" ".join(words(name)))
+        if before and unit and unit == FOLLOWED_BY.get(before.unit or ""):
+            columns[index] = before._replace(name=name, unit=unit)
+    return columns
+
+
+def may_hold_age(name: str) -> bool:
+    return not _AGE_WORDS.isdisjoint(words(name))
 
 
 def _with_unit(column: Column, rest: list[str]) -> Column | None:

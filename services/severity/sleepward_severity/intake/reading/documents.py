@@ -1,7 +1,7 @@
 """Intakes from JSON, from a form's fields or from a table, told apart by their content."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from sleepward_severity.intake.reading.answers import Answers
 from sleepward_severity.intake.reading.columns import recognise
@@ -46,17 +46,19 @@ def parse_intake(document: bytes) -> Intake:
     return intake
 
 
-def parse_referrals(document: bytes, *, with_grades: bool = False) -> Referrals:
+def parse_referrals(document: bytes, *, with_grades: bool = False, with_studies: bool = False) -> Referrals:
     """Many patients' intakes: a table, or a JSON array of objects."""
     if not _is_json(document) or len(document) > MAX_TABLE_BYTES:
-        return read_referrals(document, with_grades=with_grades)
+        return read_referrals(document, with_grades=with_grades, with_studies=with_studies)
     decoded = _decode(document)
     entries = [decoded] if isinstance(decoded, _Pairs) else decoded
     if not isinstance(entries, list) or not all(isinstance(entry, _Pairs) for entry in entries):
         raise SleepwardError("The referrals are not valid: JSON must be an array of objects.")
     if len(entries) > MAX_REFERRALS:
         raise SleepwardError(f"There are more than {MAX_REFERRALS:,} referrals, which is the limit.")
-    return Referrals(collect(enumerate(map(_answers, entries), 1), with_grades=with_grades), [])
+    return Referrals(
+        collect(enumerate(map(_answers, entries), 1), with_grades=with_grades, with_studies=with_studies), []
+    )
 
 
 def intake_from_fields(fields: Iterable[tuple[str, object]]) -> Intake:
@@ -64,6 +66,13 @@ def intake_from_fields(fields: Iterable[tuple[str, object]]) -> Intake:
     intake = answers.intake()
     refuse_any(answers.problems)
     return intake
+
+
+def intake_from_form(typed: Mapping[str, str]) -> Intake:
+    """Only the BMI is kept, so half of what gives it would be lost unseen."""
+    if bool(typed.get("height", "").strip()) != bool(typed.get("weight", "").strip()):
+        refuse_any(["give both height and weight, or neither"])
+    return intake_from_fields(typed.items())
 
 
 def _is_json(document: bytes) -> bool:
@@ -83,7 +92,8 @@ def _answers(fields: Iterable[tuple[str, object]]) -> Answers:
     typed = []
     problems: list[str] = []
     for name, value in fields:
-        column = recognise(name[:100])
+        # JSON can escape half of a character, which a refusal could not repeat.
+        column = recognise(name[:100].encode(errors="replace").decode())
         if column is None:
             problems.append(f"unknown field {name[:40]!r}" + ("" if problems else f" (the fields are {_FIELDS})"))
         elif isinstance(value, list):

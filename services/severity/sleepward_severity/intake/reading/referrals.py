@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from sleepward_severity.intake.reading import values
 from sleepward_severity.intake.reading.answers import Answers
-from sleepward_severity.intake.reading.columns import recognise
+from sleepward_severity.intake.reading.columns import Column, may_hold_age, recognise, recognise_header
 from sleepward_severity.intake.record import Intake
 from sleepward_shared.errors import SleepwardError
-from sleepward_shared.tables import Table, read_table, words
+from sleepward_shared.tables import Row, Table, read_table, words
 
 MAX_REFERRALS = 5000
 MAX_TABLE_BYTES = 8 << 20
@@ -34,39 +34,43 @@ class Referrals:
     unused_columns: tuple[str, ...] = ()
 
 
-def read_referrals(content: bytes, *, with_grades: bool = False) -> Referrals:
+def read_referrals(content: bytes, *, with_grades: bool = False, with_studies: bool = False) -> Referrals:
     """One impossible value refuses the whole table, so that nobody drops off a list unseen."""
     if len(content) > MAX_TABLE_BYTES:
         raise SleepwardError(f"The table is larger than {MAX_TABLE_BYTES >> 20} MiB, which is the limit.")
     table = read_table(content, recognise, "intake columns, such as age, sex or BMI", MAX_REFERRALS)
     table = _with_units_row(table)
-    columns = [recognise(name) for name in table.header]
+    columns = recognise_header(table.header)
     if all(column is None or column.field in _NOT_ANSWERS for column in columns):
         raise SleepwardError("The table has no intake column, such as age, sex or BMI.")
     notes = []
     if unused := [name or "(no name)" for i, name in enumerate(table.header) if not columns[i] and _has_text(table, i)]:
         notes.append(f"Columns not used: {', '.join(unused)}.")
+    if not any(column and column.field == "age_years" for column in columns):
+        # Without their ages, children would be taken for adults.
+        refuse_any([f"{name}: if this is the age, head it Age" for name in unused if may_hold_age(name)])
+    refuse_any(_crosses_beside_ticks(table, columns))
 
     rows = []
-    for number, cells in table.rows:
-        if (label := next(filter(None, cells), None)) is None:
-            continue
-        if " ".join(words(label)) in _SUMMARY_ROWS:
-            notes.append(f"Row {number} is a summary, and was left out.")
-        else:
-            rows.append((number, Answers((c, text) for c, text in zip(columns, cells, strict=True) if c)))
-    referrals = collect(rows, with_grades=with_grades)
+    for row in table.rows:
+        typed = [(column, text) for column, text in zip(columns, row.cells, strict=True) if column]
+        if _is_summary(row, typed):
+            notes.append(f"Row {row.number} is a summary, and was left out.")
+        elif any(row.cells):
+            rows.append((row.number, Answers(typed)))
+    referrals = collect(rows, with_grades=with_grades, with_studies=with_studies)
     if assumptions := sorted({assumption for _, answers in rows for assumption in answers.assumptions}):
         notes.append(f"Where no unit was given: {'; '.join(assumptions)}.")
     return Referrals(referrals, notes, tuple(unused))
 
 
-def collect(rows: Iterable[tuple[int, Answers]], *, with_grades: bool = False) -> list[Referral]:
+def collect(rows: Iterable[tuple[int, Answers]], *, with_grades: bool, with_studies: bool) -> list[Referral]:
     referrals: list[Referral] = []
     problems: list[str] = []
     for number, answers in rows:
         grade = _grade(answers) if with_grades else None
-        referrals.append(Referral(number, answers.intake(), answers.first("study", str), grade))
+        study = answers.get("study", str) if with_studies else None
+        referrals.append(Referral(number, answers.intake(), study, grade))
         problems += [f"row {number}, {problem}" for problem in answers.problems]
     refuse_any(problems)
     if not referrals:
@@ -84,12 +88,29 @@ def _with_units_row(table: Table) -> Table:
     """Joins a row of units under the header to the names above it."""
     first = table.rows[0].cells
     joined = [f"{name} {unit}".strip() for name, unit in zip(table.header, first, strict=True)]
-    columns = [recognise(name) for name in joined]
+    columns = recognise_header(joined)
     # A patient's "54 years" would not be recognised as part of a name.
     if not any(column and column.unit and words(unit) for column, unit in zip(columns, first, strict=True)):
         return table
     header = [new if column else old for old, new, column in zip(table.header, joined, columns, strict=True)]
     return Table(header, table.rows[1:])
+
+
+def _is_summary(row: Row, typed: list[tuple[Column, str]]) -> bool:
+    """Sum and Mean are surnames too, but a summary has no sex."""
+    label = " ".join(words(next(filter(None, row.cells), "")))
+    return label in _SUMMARY_ROWS and Answers(typed).intake().sex is None
+
+
+def _crosses_beside_ticks(table: Table, columns: list[Column | None]) -> list[str]:
+    """On its own an x marks a yes. Beside ticks it usually means no."""
+    return [
+        f"row {row.number}, {column.name}: an x among ticks may mean no; write yes or no"
+        for index, column in enumerate(columns)
+        if column and any(values.is_tick(row.cells[index]) for row in table.rows)
+        for row in table.rows
+        if words(row.cells[index]) == ["x"]
+    ]
 
 
 def _has_text(table: Table, column: int) -> bool:

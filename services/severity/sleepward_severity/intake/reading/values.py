@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from sleepward_severity.intake.reading.columns import UNIT_OF_WORD
+from sleepward_severity.intake.reading.columns import FOLLOWED_BY, UNIT_OF_WORD
 from sleepward_severity.intake.record import Sex
 from sleepward_shared.tables import parse_number, words
 
@@ -17,14 +17,19 @@ _YES = _set("yes, y, true, t, x, ja, j, oui, si, sim, da, tak, wahr, vrai, verda
 _NO = _set(
     "no, n, false, f, nein, non, nao, nee, nej, nei, nie, falsch, faux, falso, negative, neg, absent, never, none"
 )
-_NOT_SMOKING = _set("former, ex, ex smoker, former smoker, non smoker, nonsmoker, never smoker, never smoked, quit")
-_MARKS = {"✓": True, "✔": True, "☑": True, "+": True, "✗": False, "✘": False, "☐": False}
+_NOT_SMOKING = _set(
+    "former, past, previous, ex, ex smoker, former smoker, non smoker, nonsmoker, never smoker, never smoked, quit"
+)
+_TICKS = ("✓", "✔", "☑", "✅", "√")
+_MARKS = dict.fromkeys((*_TICKS, "+"), True) | dict.fromkeys(("✗", "✘", "❌", "☐"), False)
 _MALE = _set("male, m, man, boy, mannlich, mann, homme, masculin, hombre, masculino")
 _FEMALE = _set("female, f, w, woman, girl, weiblich, frau, femme, feminin, mujer, femenino, feminino")
 _NEITHER = _set("other, diverse, divers, d, x, u, non binary, nonbinary, intersex, prefer not to say")
 _AMOUNT = re.compile(r"([+-]?\d+(?:[.,]\d+)?)\s*([a-z]*)\.?\s*")
-_FOLLOWED_BY = {"ft": "in", "st": "lb", "m": "cm", "years": "months"}
-_UNIT_MARKS = str.maketrans({"'": "ft", "′": "ft", "’": "ft", '"': "in", "″": "in", "”": "in", "½": ".5"})
+_FRACTION = re.compile(r"(?<=\d)(?: ?([¼½¾])| (1/4|1/2|3/4)(?!\d))")
+_DECIMALS = {"¼": ".25", "½": ".50", "¾": ".75", "1/4": ".25", "1/2": ".50", "3/4": ".75"}
+_PARTS_IN_UNIT = {"ft": 12, "st": 14}
+_UNIT_MARKS = str.maketrans({"'": "ft", "′": "ft", "’": "ft", '"': "in", "″": "in", "”": "in"})
 
 
 class BadValueError(Exception):
@@ -37,13 +42,17 @@ def is_blank(text: str) -> bool:
 
 def yes_or_no(text: str) -> bool:
     spelling, number = " ".join(words(text)), parse_number(text)
-    if text in _MARKS:
-        return _MARKS[text]
+    if (mark := text.removesuffix("\N{VARIATION SELECTOR-16}")) in _MARKS:
+        return _MARKS[mark]
     if number in (0, 1):
         return number == 1
     if spelling not in _YES | _NO or "?" in text:
         raise BadValueError("must be yes or no")
     return spelling in _YES
+
+
+def is_tick(text: str) -> bool:
+    return text.startswith(_TICKS)
 
 
 def smokes_now(text: str) -> bool:
@@ -76,15 +85,26 @@ def within(value: float, lowest: float, highest: float, unit: str = "") -> float
 def amounts(text: str, column_unit: str | None) -> list[tuple[float, str | None]]:
     """The parts of a measurement such as 5'10" or 82,5 kg, each with its unit if one is stated."""
     if (plain := parse_number(text)) is not None:
+        _require_one_reading(text, column_unit)
         return [(plain, column_unit)]
     spelled = text[:60].casefold().replace("''", '"').translate(_UNIT_MARKS)
+    spelled = _FRACTION.sub(lambda match: _DECIMALS[match[1] or match[2]], spelled)
     found = _AMOUNT.findall(spelled)
     if _AMOUNT.sub("", spelled) or any(word and word not in UNIT_OF_WORD for _, word in found):
         raise BadValueError("must be a number, with or without a usual unit")
     parts = [(number(digits), UNIT_OF_WORD.get(word)) for digits, word in found]
     if len(parts) == 2 and parts[1][1] is None:
-        parts[1] = (parts[1][0], _FOLLOWED_BY.get(parts[0][1] or ""))
+        parts[1] = (parts[1][0], FOLLOWED_BY.get(parts[0][1] or ""))
+    _require_one_reading(found[0][0], parts[0][1] or column_unit)
     return [(parts[0][0], parts[0][1] or column_unit), *parts[1:]]
+
+
+def _require_one_reading(digits: str, unit: str | None) -> None:
+    """People type 5.10 for 5'10", which as a decimal is nine inches shorter."""
+    decimals = digits.replace(",", ".").partition(".")[2]
+    if unit in _PARTS_IN_UNIT and decimals.isdecimal() and 0 < int(decimals) < _PARTS_IN_UNIT[unit]:
+        whole = digits[: -len(decimals) - 1]
+        raise BadValueError(f"{digits} {unit} may mean {whole} {unit} {decimals} {FOLLOWED_BY[unit]}: give both units")
 
 
 def total(parts: list[tuple[float, str | None]], factors: Mapping[str, float]) -> float:
@@ -94,7 +114,7 @@ def total(parts: list[tuple[float, str | None]], factors: Mapping[str, float]) -
     scaled = [(value * factors[unit or ""], unit) for value, unit in parts]
     if len(parts) == 2:
         (large, large_unit), (small, small_unit) = sorted(scaled, key=lambda part: -factors[part[1] or ""])
-        if small_unit == _FOLLOWED_BY.get(large_unit or "") and 0 <= small < factors[large_unit or ""]:
+        if small_unit == FOLLOWED_BY.get(large_unit or "") and 0 <= small < factors[large_unit or ""]:
             return large + small
     if any(abs(value - scaled[0][0]) > 0.03 * abs(scaled[0][0]) for value, _ in scaled):
         raise BadValueError("has parts that do not fit together")
