@@ -53,6 +53,9 @@ CASES: dict[str, dict[str, Callable[..., Scenario | Reference]]] = {
         ),
         "Two receptors, flow at 10 Hz": partial(two_receptor, flow=Role.AIRFLOW, rate_hz=10),
         "Two receptors, arousals not scored": partial(two_receptor, scored_arousals=False),
+        "Two receptors, unscored arousals that fade over 12 s": partial(
+            two_receptor, scored_arousals=False, arousal_fade_s=12
+        ),
     },
 }
 

@@ -36,6 +36,7 @@ class Reference:
     co2_disturbance_mmhg: float = 0.0
     co2_noise_mmhg: float = 0.0
     scored_arousals: bool = True
+    arousal_fade_s: float | None = None  # None ends each arousal after two breaths.
     flow: Role = Role.NASAL_PRESSURE
     rate_hz: float = 32
     polarity: int = 1
@@ -50,7 +51,11 @@ def record(night: Reference):
     count = round(night.duration_s / night.breath_s * 1.1) + 20
     steps = np.round(night.breath_s / STEP_S * np.exp(rng.normal(0, night.breath_jitter, count))).astype(int)
     opening, aroused = _obstructions(night, count, rng)
-    pushes = 0.4 * aroused + rng.normal(0, night.drive_noise, count)
+    surges = aroused
+    if night.arousal_fade_s:
+        fading = np.exp(-np.arange(20) * night.breath_s / night.arousal_fade_s)
+        surges = np.convolve(np.diff(aroused, prepend=0) > 0, fading)[:count]
+    pushes = 0.4 * surges + rng.normal(0, night.drive_noise, count)
     disturbances = rng.normal(0, night.co2_disturbance_mmhg, count)
     run = _run_linear if night.model == "linear" else _run_compartment
     drive, co2 = run(night, steps, opening, pushes, disturbances)

@@ -41,7 +41,7 @@ TWO_RECEPTORS = {"model": "two_receptor", "delay_s": 8, "breath_s": 4, "breath_j
 def test_the_channels_choose_the_method_and_it_finds_the_true_gain(method, night, true):
     section = loop_gain_of(night(loop_gain=true))
     assert (section.method, section.lg1) == (method, pytest.approx(true, abs=0.1))
-    assert section.low < section.lg1 < section.high < section.low + 0.35
+    assert section.low < section.lg1 < section.high < section.low + 0.4
     assert next(p.loop_gain for p in section.spectrum if p.cycles_per_min == 1) == pytest.approx(section.lg1, abs=0.002)
 
 

@@ -37,6 +37,7 @@ class Structure:
 class Controller:
     series: BreathSeries
     structure: Structure
+    input_count: int
     columns: Indices  # For each likely candidate: the kernels that it uses,
     gains: Floats  # their gains,
     covariances: Floats
@@ -48,7 +49,7 @@ class Controller:
     track: GainTrack
 
     def response(self, frequency_hz: Floats, paths: Sequence[Response]) -> Response:
-        """Of the drive, to whatever reaches each input by its path."""
+        """Of the drive, to whatever reaches each input by its path. Nothing reaches the inputs beyond the paths."""
         kernels = self._kernels(frequency_hz, paths)
         gains = np.bincount(self.columns.ravel(), (self.likelihoods[:, None] * self.gains).ravel(), len(kernels))
         response: Response = gains @ kernels
@@ -69,13 +70,10 @@ class Controller:
         whole, part = (values[:, None] for values in np.divmod(np.array(self.structure.delays_s) / breath_s, 1))
         lag = (1 - memory) / (1 - memory * back)
         delay = np.exp(-2j * np.pi * frequency_hz * breath_s * (whole + 1)) * (1 - part + part * back)
-        kernels: Response = np.einsum("if,lf,df->ildf", np.array(paths), lag, delay)
+        kernels: Response = np.einsum(
+            "if,lf,df->ildf", np.pad(paths, ((0, self.input_count - len(paths)), (0, 0))), lag, delay
+        )
         return kernels.reshape(-1, len(frequency_hz))
-
-
-def first_input_only(inputs: int, frequency_hz: Floats) -> list[Response]:
-    """The paths that give the controller's own response to its first input."""
-    return [np.full(len(frequency_hz), number == 0, complex) for number in range(inputs)]
 
 
 def fit_controller(series: BreathSeries, inputs: Sequence[Floats], structure: Structure, *, smooth: bool) -> Controller:
@@ -90,7 +88,7 @@ def fit_controller(series: BreathSeries, inputs: Sequence[Floats], structure: St
     step = series.breaths.second // STEP_S
     obstructed, trust = obstruction.reduced_runs(series), np.ones(len(series))
 
-    rounds, surges = 4 if smooth else 3, None
+    rounds, surges = 5 if smooth else 3, None
     for done in range(1, rounds + 1):
         reopened = obstruction.reopenings(series, obstructed)
         # An obstruction's first breath is often too slight to be told from noise.
@@ -111,14 +109,15 @@ def fit_controller(series: BreathSeries, inputs: Sequence[Floats], structure: St
         residual, surging = series.ventilation - drive - fit.surge, surges.touched(len(series))
         calm = (weight > 0) & ~surging
         noise_sd = max(robust_sd(residual[calm if 4 * calm.sum() > _FEWEST_BREATHS else weight > 0]), _SMALLEST_SD)
-        surges = surges.learned_from(residual, noise_sd)
+        if done > 1:  # The first fit's faults would be learned as the surges' own, and then never be mended.
+            surges = surges.learned_from(residual, noise_sd)
         # A breath below the chemical drive alone is obstructed, whatever an arousal may have added.
         obstructed = obstruction.below_drive(series, drive, noise_sd)
         surprise = np.abs(residual) * np.sqrt(surges.weight(len(series))) / (_OUTLIER_SD * noise_sd)
         trust = (drive > _APNOEIC_DRIVE) / np.maximum(surprise, 1) ** 2
     obstruction_count = int(np.count_nonzero(reopened * (series.weight + lagged(series.weight, -1))))
     return Controller(
-        series, structure, fit.columns, fit.gains, fit.covariances, fit.likelihoods, fit.row, fit.chemical_drive,
+        series, structure, len(inputs), fit.columns, fit.gains, fit.covariances, fit.likelihoods, fit.row, fit.chemical_drive,
         obstructed, obstruction_count, track,
     )  # fmt: skip
 

@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 
 from sleepward_loopgain.arrays import running_mean, runs
-from sleepward_loopgain.models.controller import Structure, first_input_only, fit_controller
+from sleepward_loopgain.models.controller import Structure, fit_controller
 from sleepward_loopgain.models.loop import SPECTRUM_HZ, Loop
-from sleepward_loopgain.models.series import LG1_HZ, BreathSeries, NotIdentifiableError
+from sleepward_loopgain.models.series import LG1_HZ, SHALLOW, BreathSeries, NotIdentifiableError
 from sleepward_shared.summaries.loop_gain import LoopGainEstimate, LoopGainMethod, SpectrumPoint
 
 # Two lags in a row are the lungs and the carotid body; the slow one beside them is the brain stem.
@@ -19,8 +19,8 @@ STRUCTURE = Structure(
 _FEWEST_OBSTRUCTIONS = 10
 _FEWEST_PER_H = 4  # Healthy sleep has this many sighs and turns, which are not answers to a known disturbance.
 _WINDOW_S = 420
-_SHALLOW = -0.55
 _MODEL_ERROR = 0.1
+_UNSCORED_MODEL_ERROR = 0.12
 
 
 def estimate_by_flow(series: BreathSeries, *, ended: bool) -> LoopGainEstimate:
@@ -34,14 +34,14 @@ def estimate_by_flow(series: BreathSeries, *, ended: bool) -> LoopGainEstimate:
         raise too_few
     series = series.only(running_mean(series.in_event, series.breaths_in(_WINDOW_S)) > 0)
     # The last part of a breath only fills the dead space, so losing it weighs differently. LG1 is for small swings.
-    shallow = np.minimum(series.ventilation - _SHALLOW, 0)
+    shallow = np.minimum(series.ventilation - SHALLOW, 0)
     controller = fit_controller(series, [series.ventilation, shallow], STRUCTURE, smooth=ended)
     if controller.obstruction_count < _FEWEST_OBSTRUCTIONS:
         raise too_few
     loop = Loop(
         series,
-        lambda frequency_hz: controller.response(frequency_hz, first_input_only(2, frequency_hz)),
-        controller.standard_error(LG1_HZ, first_input_only(2, np.array([LG1_HZ]))),
+        lambda frequency_hz: controller.response(frequency_hz, [np.ones(len(frequency_hz), complex)]),
+        controller.standard_error(LG1_HZ, [np.ones(1, complex)]),
         controller.track.gain,
         controller.track.variance,
         controller.row.weight > 0,
@@ -53,7 +53,7 @@ def estimate_by_flow(series: BreathSeries, *, ended: bool) -> LoopGainEstimate:
     caveats = ("No arousals were scored, so their share of each recovery had to be inferred.",)
     return loop.estimate(
         LoopGainMethod.FLOW_MODEL,
-        _MODEL_ERROR,
+        _UNSCORED_MODEL_ERROR if series.arousal_onset is None else _MODEL_ERROR,
         tuple(SpectrumPoint(*row) for row in table.tolist()),
         caveats if series.arousal_onset is None else (),
     )

@@ -9,19 +9,21 @@ _SMALLEST_SD = 0.04
 _TAIL_DEGREES = 6
 _EPISODE_COST = 5.0  # In log likelihood, for beginning and ending one obstruction.
 _BREATH_COST = 0.2
+_ONSET_BREATHS = 2  # An airway narrows for a while before its breaths count as reduced.
+_CLEARLY_BELOW = 0.75  # Of the drive.
 
 
 def reduced_runs(series: BreathSeries) -> Flags:
     """A first guess, which also takes the chemical undershoot for an obstruction."""
     starts, ends = runs(series.breaths.amplitude <= 0.7)
     long = ends - starts >= 2
-    return cover(starts[long], ends[long], len(series)) | series.known_obstructed
+    return cover(starts[long] - _ONSET_BREATHS, ends[long], len(series)) | series.known_obstructed
 
 
 def reopenings(series: BreathSeries, obstructed: Flags) -> Flags:
     """The first breath after each obstruction that was long and deep enough to be one."""
     starts, ends = runs(obstructed)
-    real = ends[(ends - starts >= 2) & (range_means(series.breaths.amplitude, starts, ends) < 0.8)]
+    real = ends[(ends - starts >= 2) & (range_means(series.breaths.amplitude, starts, ends) < 0.85)]
     return cover(real, real + 1, len(series))
 
 
@@ -45,4 +47,14 @@ def below_drive(series: BreathSeries, drive: Floats, noise_sd: float) -> Flags:
     ahead = np.array(leads)
     decided = np.where(np.abs(ahead) > limit, np.arange(len(ahead)), len(ahead) - 1)
     obstructed: Flags = ahead[np.minimum.accumulate(decided[::-1])[::-1]] > 0
-    return obstructed
+    return _without_shallow_tails(obstructed, 1 + series.ventilation < _CLEARLY_BELOW * expected)
+
+
+def _without_shallow_tails(obstructed: Flags, clearly: Flags) -> Flags:
+    """An obstruction ends with its last clearly small breath.
+
+    A gain that is too high would otherwise take the first open breaths for obstructed, and so lose what disproves it.
+    """
+    starts, ends = runs(obstructed)
+    last_clear = np.maximum.accumulate(np.where(clearly, np.arange(len(clearly)), -1))[ends - 1]
+    return cover(starts, np.where(last_clear >= starts, last_clear + 1, ends), len(obstructed))

@@ -12,6 +12,7 @@ from sleepward_shared.context import Span
 from sleepward_shared.summaries.breathing import FlowEvent
 
 LG1_HZ = 1 / 60
+SHALLOW = -0.55  # Ventilation below this is mostly dead space.
 _TYPICAL_S = 1200
 _SETTLING_S = 90  # After lost signal, until the breaths that set the drive are known again.
 _TRUSTED_APNOEA_LIMITS_S = (45, 90)

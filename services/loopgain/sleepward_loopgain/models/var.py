@@ -11,18 +11,26 @@ import numpy as np
 
 from sleepward_loopgain.arrays import Floats, Response, running_mean
 from sleepward_loopgain.breaths.gases import Readings, find_delay_s
-from sleepward_loopgain.models.controller import Controller, Structure, first_input_only, fit_controller
+from sleepward_loopgain.models.controller import Controller, Structure, fit_controller
 from sleepward_loopgain.models.loop import Loop
 from sleepward_loopgain.models.plant import Plant, fit_plant
-from sleepward_loopgain.models.series import LG1_HZ, BreathSeries, NotIdentifiableError, quality_weight
+from sleepward_loopgain.models.series import (
+    LG1_HZ,
+    SHALLOW,
+    BreathSeries,
+    NotIdentifiableError,
+    first_order,
+    quality_weight,
+)
 from sleepward_loopgain.models.tracking import STEP_S, GainTrack, track_gain
 from sleepward_shared.signals import Role
 
 STRUCTURE = Structure(
     delays_s=tuple(np.arange(1.5, 22, 1.5)),
-    lags_s=(1, 3, 6, 12, 24, 100),
-    lag_sets=tuple((fast, 5) for fast in range(5)),
+    lags_s=(1, 3, 5.5, 8.5, 12, 17, 25, 100),
+    lag_sets=tuple((fast, 7) for fast in range(7)),
 )
+_SHALLOW_SHARE = 0.005
 _PLATEAU_AMPLITUDE = 0.5  # A shallower breath may not clear the dead space.
 _LARGEST_PLANT_ERROR = 0.2
 
@@ -44,7 +52,7 @@ class VarFit:
 
     def through_co2(self, frequency_hz: Floats) -> Response:
         """The controller's answer to CO2 alone, as a fraction of ventilation for each mmHg."""
-        return self.controller.response(frequency_hz, first_input_only(2 if self.o2 else 1, frequency_hz))
+        return self.controller.response(frequency_hz, [np.ones(len(frequency_hz), complex)])
 
 
 def fit_var(series: BreathSeries, gases: Mapping[Role, Readings], *, ended: bool) -> VarFit:
@@ -58,6 +66,10 @@ def fit_var(series: BreathSeries, gases: Mapping[Role, Readings], *, ended: bool
     # Where the capnograph is lost, the gas would be the plant's guess and the estimate would no longer rest on CO2.
     series = series.only(running_mean(co2.plant.weight > 0, series.breaths_in(90)) > 0.2)
     inputs = [path.plant.gas_mmhg(path.track.gain[step]) for path in paths]
+    # In an apnoea the gas is the plant's guess, and far from where the loop is linear. That part gets its own gain.
+    shallow = np.minimum(series.ventilation - SHALLOW, 0)
+    if np.mean(shallow < 0) > _SHALLOW_SHARE:
+        inputs.append(first_order(shallow, co2.plant.memory))
     controller = fit_controller(series, inputs, STRUCTURE, smooth=ended)
 
     def plants(frequency_hz: Floats) -> list[Response]:

@@ -11,6 +11,8 @@ from sleepward_loopgain.models.var import VarFit
 from sleepward_shared.summaries.loop_gain import LoopGainEstimate, LoopGainMethod, SpectrumPoint, VarDetails
 
 _MODEL_ERROR = 0.07
+_OBSTRUCTED_MODEL_ERROR = 0.1  # Obstructions drive the loop far from where it is linear.
+_OBSTRUCTED_SHARE = 0.02
 _UNCALIBRATED_MODEL_ERROR = 0.15
 
 
@@ -18,9 +20,10 @@ def var_estimate(fit: VarFit, *, proportional: bool) -> LoopGainEstimate:
     """`proportional` says whether the sensor's signal is proportional to flow."""
     controller, plant = 100 * np.abs(fit.through_co2(SPECTRUM_HZ)), np.abs(fit.co2.plant.response(SPECTRUM_HZ)) / 100
     table = np.column_stack([60 * SPECTRUM_HZ, fit.loop.typical_spectrum(), controller, plant]).round(4)
+    error = _OBSTRUCTED_MODEL_ERROR if fit.loop.series.in_event.mean() > _OBSTRUCTED_SHARE else _MODEL_ERROR
     return fit.loop.estimate(
         LoopGainMethod.TVAR,
-        _MODEL_ERROR if proportional else _UNCALIBRATED_MODEL_ERROR,
+        error if proportional else _UNCALIBRATED_MODEL_ERROR,
         tuple(SpectrumPoint(*row) for row in table.tolist()),
         () if proportional else ("Ventilation came from a thermistor or from belts, which follow it only roughly.",),
     )
