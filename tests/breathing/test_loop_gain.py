@@ -56,6 +56,11 @@ def test_sensor_noise_is_measured_and_does_not_make_the_loop_look_stable():
     assert section.var.co2_noise_mmhg == pytest.approx(0.5, abs=0.1)
 
 
+def test_co2_that_the_noise_hides_does_not_lower_a_slow_receptors_gain():
+    night = partial(open_airway, loop_gain=0.8, co2_noise_mmhg=0.5, **TWO_RECEPTORS)
+    assert np.mean([loop_gain_of(night(seed=seed)).lg1 for seed in range(500, 506)]) == pytest.approx(0.8, abs=0.08)
+
+
 @pytest.mark.parametrize("jitter", [0, 0.08])
 @pytest.mark.parametrize("delay_s", [0, 5.5, 9])
 def test_the_capnograph_delay_is_found_even_beyond_a_whole_breath(delay_s, jitter):

@@ -64,6 +64,9 @@ class Controller:
         between = (np.abs(responses) - self.likelihoods @ np.abs(responses)) ** 2
         return float(np.sqrt(self.likelihoods @ (within * self.track.overdispersion + between)))
 
+    def scaled(self, factor: float) -> "Controller":
+        return replace(self, gains=factor * self.gains, covariances=factor**2 * self.covariances)
+
     def _kernels(self, frequency_hz: Floats, paths: Sequence[Response]) -> Response:
         breath_s, back = self.series.breath_s, self.series.one_breath_back(frequency_hz)
         memory = np.exp(-breath_s / np.array(self.structure.lags_s))[:, None]
@@ -117,8 +120,8 @@ def fit_controller(series: BreathSeries, inputs: Sequence[Floats], structure: St
         trust = (drive > _APNOEIC_DRIVE) / np.maximum(surprise, 1) ** 2
     obstruction_count = int(np.count_nonzero(reopened * (series.weight + lagged(series.weight, -1))))
     return Controller(
-        series, structure, len(inputs), fit.columns, fit.gains, fit.covariances, fit.likelihoods, fit.row, fit.chemical_drive,
-        obstructed, obstruction_count, track,
+        series, structure, len(inputs), fit.columns, fit.gains, fit.covariances, fit.likelihoods, fit.row,
+        fit.chemical_drive, obstructed, obstruction_count, track,
     )  # fmt: skip
 
 

@@ -54,6 +54,11 @@ class Plant:
         disturbed: Floats = dpttrs(*factors, self.weight * (self.readings_mmhg - driven))[0]
         return driven + disturbed
 
+    def error_spectrum(self, frequency_hz: Floats) -> Floats:
+        """Of what `gas_mmhg` misses: the part of the disturbance that the sensor's noise hides."""
+        precision = np.abs(1 - self.memory * self.series.one_breath_back(frequency_hz)) ** 2 / self.variance_ratio
+        return self.noise_mmhg**2 / (precision + self.weight[self.weight > 0].mean())
+
     def row(self) -> Row:
         """The sensor's noise is on the left of this equation only, where it biases nothing."""
         target = self.readings_mmhg - self.memory * lagged(self.readings_mmhg, 1)

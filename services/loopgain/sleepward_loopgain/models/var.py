@@ -33,6 +33,7 @@ STRUCTURE = Structure(
 _SHALLOW_SHARE = 0.005
 _PLATEAU_AMPLITUDE = 0.5  # A shallower breath may not clear the dead space.
 _LARGEST_PLANT_ERROR = 0.2
+_MOST_ATTENUATION = 0.8
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ def fit_var(series: BreathSeries, gases: Mapping[Role, Readings], *, ended: bool
     if np.mean(shallow < 0) > _SHALLOW_SHARE:
         inputs.append(first_order(shallow, co2.plant.memory))
     controller = fit_controller(series, inputs, STRUCTURE, smooth=ended)
+    controller = controller.scaled(_hidden_gas_correction(controller, [path.plant for path in paths]))
 
     def plants(frequency_hz: Floats) -> list[Response]:
         return [path.plant.response(frequency_hz) for path in paths]
@@ -90,6 +92,17 @@ def fit_var(series: BreathSeries, gases: Mapping[Role, Readings], *, ended: bool
     )
     loop.require_identified()
     return VarFit(co2, o2, controller, loop)
+
+
+def _hidden_gas_correction(controller: Controller, plants: list[Plant]) -> float:
+    """The sleeper answers the CO2 that the sensor's noise hides, too. That answer comes round the loop into the
+    fitted drive and lowers its gain, by an amount that the fitted spectra give."""
+    frequency_hz = (np.arange(128) + 0.5) / (256 * controller.series.breath_s)
+    loop = controller.response(frequency_hz, [plant.response(frequency_hz) for plant in plants])
+    to_co2 = controller.response(frequency_hz, [np.ones(len(frequency_hz), complex)])
+    covariance = np.mean((loop / (1 - loop)).real * np.abs(to_co2) ** 2 * plants[0].error_spectrum(frequency_hz))
+    variance = np.mean(controller.chemical_drive[controller.row.weight > 0] ** 2) + 1e-12
+    return 1 / float(np.clip(1 + covariance / variance, _MOST_ATTENUATION, 1))
 
 
 def align(series: BreathSeries, readings: Readings) -> tuple[Floats, Floats, float]:
