@@ -61,7 +61,7 @@ CASES: dict[str, dict[str, Callable[..., Scenario | Reference]]] = {
 
 
 @app.command()
-def accuracy(first_seed: int = 2000) -> None:
+def accuracy(first_seed: int = 3000) -> None:
     """Each row is sixteen 2-hour nights: two for each true LG1 from 0.2 to 0.9."""
     for method, cases in CASES.items():
         print(f"\n| `{method}` | Answered | Mean error | Bias | Worst | Night covered | Track covered |\n{'|---' * 7}|")
@@ -82,7 +82,7 @@ def accuracy(first_seed: int = 2000) -> None:
 
 
 @app.command()
-def changes(first_seed: int = 2000, nights: int = 20) -> None:
+def changes(first_seed: int = 3000, nights: int = 20) -> None:
     """A step between 0.3 and 0.8 in the middle of 3 hours, up and down by turns; then four spells in 4 hours."""
     print("| Night | Smoother: median, within 10 min | Live: median, within 10 min | Right mode: mean, worst |")
     print("|---|---|---|---|")

@@ -37,6 +37,11 @@ class Plant:
     gains_covariance: Floats
     noise_mmhg: float
 
+    @property
+    def noise_share(self) -> float:
+        """Of the readings' variance."""
+        return self.noise_mmhg**2 / (float(np.var(self.readings_mmhg[self.weight > 0])) + 1e-9)
+
     def response(self, frequency_hz: Floats) -> Response:
         """In mmHg for a doubling of ventilation, for small swings."""
         response: Response = self._basis(frequency_hz) @ self.gains[: _VENTILATION_LAGS + 1]
@@ -57,7 +62,8 @@ class Plant:
     def error_spectrum(self, frequency_hz: Floats) -> Floats:
         """Of what `gas_mmhg` misses: the part of the disturbance that the sensor's noise hides."""
         precision = np.abs(1 - self.memory * self.series.one_breath_back(frequency_hz)) ** 2 / self.variance_ratio
-        return self.noise_mmhg**2 / (precision + self.weight[self.weight > 0].mean())
+        spectrum: Floats = self.noise_mmhg**2 / (precision + self.weight[self.weight > 0].mean())
+        return spectrum
 
     def row(self) -> Row:
         """The sensor's noise is on the left of this equation only, where it biases nothing."""

@@ -34,6 +34,8 @@ _SHALLOW_SHARE = 0.005
 _PLATEAU_AMPLITUDE = 0.5  # A shallower breath may not clear the dead space.
 _LARGEST_PLANT_ERROR = 0.2
 _MOST_ATTENUATION = 0.8
+_NOISE_ERROR = 0.2  # Relative, were the readings all noise: the two noises are told apart only roughly.
+_SLOWEST_FITTED_HZ = 1 / 400
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,8 @@ def fit_var(series: BreathSeries, gases: Mapping[Role, Readings], *, ended: bool
     if np.mean(shallow < 0) > _SHALLOW_SHARE:
         inputs.append(first_order(shallow, co2.plant.memory))
     controller = fit_controller(series, inputs, STRUCTURE, smooth=ended)
-    controller = controller.scaled(_hidden_gas_correction(controller, [path.plant for path in paths]))
+    # With two gases, each sensor shows much of what the other hides.
+    controller = controller if o2 else controller.scaled(_hidden_gas_correction(controller, co2.plant))
 
     def plants(frequency_hz: Floats) -> list[Response]:
         return [path.plant.response(frequency_hz) for path in paths]
@@ -81,7 +84,9 @@ def fit_var(series: BreathSeries, gases: Mapping[Role, Readings], *, ended: bool
         return controller.response(frequency_hz, plants(frequency_hz))
 
     at_lg1 = np.array([LG1_HZ])
-    plant_error = abs(response(at_lg1)[0]) * co2.plant.relative_error(LG1_HZ)
+    plant_error = abs(response(at_lg1)[0]) * np.hypot(
+        co2.plant.relative_error(LG1_HZ), _NOISE_ERROR * co2.plant.noise_share
+    )
     loop = Loop(
         series,
         response,
@@ -94,13 +99,17 @@ def fit_var(series: BreathSeries, gases: Mapping[Role, Readings], *, ended: bool
     return VarFit(co2, o2, controller, loop)
 
 
-def _hidden_gas_correction(controller: Controller, plants: list[Plant]) -> float:
-    """The sleeper answers the CO2 that the sensor's noise hides, too. That answer comes round the loop into the
-    fitted drive and lowers its gain, by an amount that the fitted spectra give."""
+def _hidden_gas_correction(controller: Controller, plant: Plant) -> float:
+    """The sleeper also answers the CO2 that the sensor's noise hides.
+
+    That answer comes round the loop into the fitted drive and lowers its gain, by an amount that the spectra give.
+    """
     frequency_hz = (np.arange(128) + 0.5) / (256 * controller.series.breath_s)
-    loop = controller.response(frequency_hz, [plant.response(frequency_hz) for plant in plants])
     to_co2 = controller.response(frequency_hz, [np.ones(len(frequency_hz), complex)])
-    covariance = np.mean((loop / (1 - loop)).real * np.abs(to_co2) ** 2 * plants[0].error_spectrum(frequency_hz))
+    loop = to_co2 * plant.response(frequency_hz)
+    cross_spectrum = (loop / (1 - loop)).real * np.abs(to_co2) ** 2 * plant.error_spectrum(frequency_hz)
+    # Slower swings go into the resting level, and not into the gain.
+    covariance = np.mean(cross_spectrum * (frequency_hz > _SLOWEST_FITTED_HZ))
     variance = np.mean(controller.chemical_drive[controller.row.weight > 0] ** 2) + 1e-12
     return 1 / float(np.clip(1 + covariance / variance, _MOST_ATTENUATION, 1))
 
