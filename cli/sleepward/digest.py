@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sleepward_severity.report import Report
 from sleepward_severity.sections.base import Section, Status
+from sleepward_shared.summaries.oximetry import OximetryPeriod
 
 
 def digest(report: Report) -> str:
@@ -38,8 +39,15 @@ def _grade(report: Report) -> Iterator[str]:
 
 
 def _respiration(report: Report) -> Iterator[str]:
-    yield from _known("{} {:.1f}/h", report.respiration.index, report.respiration.events_per_h)
-    yield f"{len(report.respiration.events)} events"
+    section = report.respiration
+    yield from _known("{} {}{:.1f}/h", section.index, "at least " if section.lower_bound else "", section.events_per_h)
+    yield f"{sum((section.counts or {}).values())} events"
+    yield from _on_therapy(section.period)
+
+
+def _on_therapy(period: OximetryPeriod | None) -> Iterator[str]:
+    if period not in (None, OximetryPeriod.DIAGNOSTIC):
+        yield "residual on therapy"
 
 
 def _oximetry(report: Report) -> Iterator[str]:
@@ -48,6 +56,7 @@ def _oximetry(report: Report) -> Iterator[str]:
     yield from _known("ODI3 {:.1f}/h", report.oximetry.odi3_per_h)
     if ahi := report.oximetry.ahi:
         yield f"predicted AHI {ahi.estimate:.0f} ({ahi.low:.0f} to {ahi.high:.0f})"
+    yield from _on_therapy(report.oximetry.period)
 
 
 def _ecg(report: Report) -> Iterator[str]:
@@ -56,4 +65,6 @@ def _ecg(report: Report) -> Iterator[str]:
 
 
 def _loop_gain(report: Report) -> Iterator[str]:
-    yield from _known("LG1 {:.2f} by {}", report.loop_gain.lg1, report.loop_gain.method)
+    section = report.loop_gain
+    values = (section.lg1, section.low, section.high, section.cycle_s, section.method)
+    yield from _known("{:.2f} ({:.2f} to {:.2f}) at a cycle of {:.0f} s, by {}", *values)

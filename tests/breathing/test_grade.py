@@ -1,6 +1,7 @@
 """The rules for the grade."""
 
 import pytest
+from msgspec.structs import replace
 
 from sleepward_severity.patient import Intake, Patient
 from sleepward_severity.sections.base import Missing, Status
@@ -10,7 +11,7 @@ from sleepward_severity.sections.respiration import respiration_section
 from sleepward_shared.context import Context, Therapy, TherapySpan
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.breathing import EventKind
-from sleepward_shared.summaries.oximetry import AhiEstimate, McGill, Risk
+from sleepward_shared.summaries.oximetry import AhiEstimate, McGill, OximetryPeriod, Risk
 from tests.breathing.summaries import HOUR_S, NO_SPO2, breathing, evenly, oximetry
 
 ADULT, CHILD = Patient(Intake(age_years=50)), Patient(Intake(age_years=6))
@@ -134,3 +135,17 @@ def test_intake_alone_is_never_a_grade():
 )
 def test_a_short_recording_needs_half_an_hour_and_two_hours_worth_of_events(hours, per_h, expected):
     assert grade(breathing(evenly(per_h, end_s=hours * HOUR_S), hours=hours)).grade == expected
+
+
+def test_a_stuck_oximeter_does_not_count_towards_normal():
+    grades = [
+        grade(breathing(evenly(1)), prediction=OximetrySection(frozen_s=hours * HOUR_S)).grade for hours in (4, 5)
+    ]
+    assert grades == ["normal", "inconclusive"]
+
+
+def test_frequent_shallow_falls_are_not_negative_whatever_the_model_says():
+    shallow = replace(predicted(1, -1), period=OximetryPeriod.DIAGNOSTIC, odi3_per_h=15)
+    assert grade(breathing(evenly(1)), prediction=replace(shallow, odi3_per_h=14.9)).grade == "normal"
+    assert grade(breathing(evenly(1)), prediction=shallow).grade == "inconclusive"
+    assert "shallow desaturations are frequent" in grade(NO_FLOW, prediction=shallow).reason

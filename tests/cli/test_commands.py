@@ -25,6 +25,11 @@ def test_analyze_prints_the_result_and_writes_both_reports(short_night, short_ni
     assert "Simulated night." in (tmp_path / "out/report.html").read_text()
 
 
+def test_the_printed_index_says_when_it_is_a_residual_or_a_lower_bound(tmp_path):
+    night = write_edf(tmp_path / "night.edf", [wave("CFLOW", 10, 600)])
+    assert "REI at least 0.0/h, 0 events, residual on therapy" in run_command("analyze", night, cwd=tmp_path).stdout
+
+
 def test_a_missing_channel_gives_nulls_and_a_reason_and_a_second_run_replaces_nothing(flow_night, tmp_path):
     first, second = (run_command("analyze", flow_night, "--json", cwd=tmp_path) for _ in range(2))
 

@@ -72,7 +72,7 @@ def train_ecg(
 ) -> None:
     """Tune the ECG network to labelled records, or train a new one. Run the same command again to resume it."""
     if importlib.util.find_spec("torch") is None:
-        raise SleepwardError("Training needs torch: pip install 'sleepward[train]'.")
+        raise SleepwardError("Training needs torch: run pip install '.[train]' in Sleepward's folder.")
     if not (branches := tuple(branch.value for branch in Branch if branch not in (without or ()))):
         raise SleepwardError("The network needs at least one branch.")
     if (start_from and from_scratch) or (without and not from_scratch):

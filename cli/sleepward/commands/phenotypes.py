@@ -38,7 +38,7 @@ def train_phenotypes(
     require_no_model(out)
     listed = read_cohort(nights)
     if importlib.util.find_spec("torch") is None:
-        raise SleepwardError("Training needs torch: pip install 'sleepward[train]'.")
+        raise SleepwardError("Training needs torch: run pip install '.[train]' in Sleepward's folder.")
     from sleepward_loopgain.phenotypes.training import LabelledNight, card_text, train
 
     name = name or out.resolve().name

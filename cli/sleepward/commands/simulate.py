@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from sleepward_shared.errors import SleepwardError
-from sleepward_shared.signals import Role
 
 
 def simulate(
@@ -26,6 +25,7 @@ def simulate(
 ) -> None:
     """Write a simulated night, and its truth beside it."""
     from sleepward_ingest.simulator import Scenario, is_simulated, write_night
+    from sleepward_shared.signals import Role
 
     if out.suffix.lower() != ".edf":
         raise SleepwardError(f"{out} must end in .edf.")

@@ -19,6 +19,7 @@ _SHORTEST_FOR_NORMAL_S = 4 * 3600
 _SHORTEST_FOR_GRADE_S = 1800
 _FULL_WEIGHT_H = 2  # A shorter stretch must hold as many events as this many hours at the first band's edge.
 _POSITIVE_MCGILL = 2
+_POSITIVE_ODI3_PER_H = 15
 _AGREEING_SHARE = 0.85  # Two figures this close agree, even with a band's edge between them.
 
 
@@ -103,7 +104,16 @@ def _band(events_per_h: float, bands: tuple[int, ...]) -> Grade:
 
 def _is_positive(oximetry: OximetrySection) -> bool:
     by_model = oximetry.risk is not None and oximetry.risk.score > 0
-    return by_model or (oximetry.mcgill is not None and oximetry.mcgill.score >= _POSITIVE_MCGILL)
+    return (
+        by_model
+        or _has_frequent_falls(oximetry)
+        or (oximetry.mcgill is not None and oximetry.mcgill.score >= _POSITIVE_MCGILL)
+    )
+
+
+def _has_frequent_falls(oximetry: OximetrySection) -> bool:
+    """The shipped model counts only falls of 4 points, so it can miss a night of shallow ones."""
+    return oximetry.period is OximetryPeriod.DIAGNOSTIC and (oximetry.odi3_per_h or 0) >= _POSITIVE_ODI3_PER_H
 
 
 def _by_events(
@@ -126,6 +136,8 @@ def _by_events(
         reason = "Hypopnoeas could not be scored without SpO2, so the low index is only a lower bound."
     elif untreated.with_spo2_s < _SHORTEST_FOR_NORMAL_S:
         reason = "Less than four untreated hours have both valid flow and SpO2, too little to call the night normal."
+    elif untreated.with_spo2_s - (oximetry.frozen_s or 0) < _SHORTEST_FOR_NORMAL_S:
+        reason = "SpO2 did not change for hours. A stuck oximeter hides hypopnoeas, so the night is not called normal."
     elif _is_positive(oximetry):
         reason = "Few events were scored, but oximetry is positive."
     elif from_belts:
@@ -155,6 +167,8 @@ def _by_oximetry(oximetry: OximetrySection, bands: tuple[int, ...]) -> _Verdict 
     # The risk score asks about an AHI of 5 whatever the age.
     if (oximetry.ahi.estimate >= _ADULT_BANDS_PER_H[0]) != (oximetry.risk.score > 0):
         reason = "Oximetry is borderline: its AHI estimate and its risk score disagree."
+    elif grade is Grade.NORMAL and _has_frequent_falls(oximetry):
+        reason = "Oximetry is borderline: its AHI estimate is low, but shallow desaturations are frequent."
     elif grade is Grade.NORMAL:
         reason = "Oximetry is negative, but without flow no hypopnoeas could be scored, so apnoea is not ruled out."
     return _Verdict(
@@ -172,7 +186,7 @@ def _why_nothing(respiration: RespirationSection, oximetry: OximetrySection) -> 
     if (respiration.periods or oximetry.periods) and not oximetry.untreated_s:
         return "All of the valid time was on therapy, and only untreated time gives a grade."
     if _is_positive(oximetry):
-        return "Oximetry is positive by the McGill score, but a grade needs scored events."
+        return "Oximetry is positive, but a grade needs scored events."
     why_not = oximetry.prediction_reason or oximetry.reason
     return f"No untreated breathing could be scored, and oximetry gives no estimate. {why_not or ''}".strip()
 
