@@ -41,5 +41,5 @@ lock: .venv/installed
 .venv-full/installed: .venv/installed
 	@echo "Installing Sleepward with torch and the linters into .venv-full"
 	$(BIN)/python -m sleepward.stack.conda .venv-full python=3.11 pip pytorch-cpu=2.13.0 docker-compose
-	$(FULL_BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,train]"
+	$(FULL_BIN)/pip install --quiet --root-user-action ignore --constraint constraints.txt --editable ".[dev,train]"
 	@touch $@
