@@ -72,6 +72,22 @@ def test_a_pause_is_not_dismissed_as_a_loose_lead(analyser, gap_s, blocked):
     assert summary.rhythm.episodes == ()
 
 
+@pytest.mark.parametrize(("start_s", "gap_s"), [(60, 28), (84, 28), (87, 28), (80, 32), (60, 45), (72, 40)])
+def test_a_pause_that_empties_a_window_is_still_shown(analyser, start_s, gap_s):
+    beats_s = np.concatenate([np.arange(0.5, start_s), np.arange(start_s - 0.5 + gap_s, 200)])
+    summary = hearts.summarise(analyser, hearts.trace(200, beats_s))
+    (gap,) = summary.pauses + summary.doubtful_gaps
+    assert gap_s - 0.5 <= gap.duration_s <= gap_s + 8
+
+
+def test_ripples_in_a_long_silence_are_no_beats_and_bound_no_pause(analyser):
+    ecg = hearts.trace(300, np.arange(0.5, 300))
+    ecg[90 * RATE_HZ : 210 * RATE_HZ] = hearts.trace(120, [15, 42, 69, 96]) / 100
+    summary = hearts.summarise(analyser, ecg)
+    assert (summary.pause_count, len(summary.doubtful_gaps)) == (0, 1)
+    assert summary.min_hr_bpm == pytest.approx(60, abs=2)
+
+
 def test_a_pause_is_found_under_steady_mains_hum(analyser):
     ecg = with_gap(6)
     assert hearts.summarise(analyser, ecg + np.sin(2 * np.pi * 50 * np.arange(len(ecg)) / RATE_HZ)).pause_count == 1

@@ -6,6 +6,7 @@ from enum import Enum, auto
 import numpy as np
 
 from sleepward_ecg.extractor import EcgFeatures
+from sleepward_shared.context import true_runs
 
 FLANK_BEATS = 4
 SURE_BEAT = 0.85
@@ -19,6 +20,7 @@ DRIFT_FROM = 0.8  # An amplifier that recovers from a jolt draws a smooth, empty
 ROUGHER_FROM = 2.0
 LONGEST_PAUSE_S = 30
 LONGEST_FLAT_DOUBT_S = 15
+BLINDING_QUIET_S = 15  # A window this empty is scaled by its ripples, and the beats at its edges can go unseen.
 
 
 class Cause(Enum):
@@ -36,7 +38,7 @@ def cause_of_gap(features: EcgFeatures, beat: int) -> Cause:
     inside = slice(math.ceil(start_s + T_WAVE_S), int(end_s - P_WAVE_S))
     before, after = slice(max(0, beat + 1 - FLANK_BEATS), beat + 1), slice(beat + 1, beat + 1 + FLANK_BEATS)
     flanks = [before] if is_open else [before, after]
-    if features.missing[whole].any() or any(np.median(features.beat_confidence[f]) < SURE_BEAT for f in flanks):
+    if features.missing[whole].any():
         return Cause.LEAD
     if inside.start >= inside.stop:  # An infant's shortest pause need not hold a whole second between its waves.
         inside = slice(int(start_s) + 1, int(start_s) + 2)
@@ -44,13 +46,16 @@ def cause_of_gap(features: EcgFeatures, beat: int) -> Cause:
     flank_seconds = [features.beat_s[flank].astype(np.intp) for flank in flanks]
     height = min(np.median(features.peak[seconds]) for seconds in flank_seconds)
     roughness = min(np.median(features.roughness[seconds]) for seconds in flank_seconds)
-    level = features.peak[inside].max() / height
-    if level >= NOISY_FROM or np.median(features.roughness[inside]) > ROUGHER_FROM * roughness:
-        return Cause.LEAD
+    is_unsure = any(np.median(features.beat_confidence[flank]) < SURE_BEAT for flank in flanks)
+    peak = features.peak[inside].max()
+    if is_unsure or peak >= NOISY_FROM * height or np.median(features.roughness[inside]) > ROUGHER_FROM * roughness:
+        quiet = (features.peak[inside] < QUIET_BELOW * height) & ~features.flat[inside]
+        quiet &= features.roughness[inside] <= ROUGHER_FROM * roughness
+        return Cause.DOUBTFUL if any(end - start >= BLINDING_QUIET_S for start, end in true_runs(quiet)) else Cause.LEAD
     if features.flat[whole].any():
         return Cause.DOUBTFUL if end_s - start_s <= LONGEST_FLAT_DOUBT_S and not is_open else Cause.LEAD
     is_clean = (
-        level < QUIET_BELOW
+        peak < QUIET_BELOW * height
         and features.peak[whole].max() < JOLT_FROM * height
         and np.abs(np.diff(features.baseline[whole])).max() < DRIFT_FROM * height
         and features.beat_confidence[beat : beat + 2].min() > SURE_BEAT

@@ -14,6 +14,7 @@ from sleepward_shared.summaries.ecg import Gap
 NOISE_FROM_PROBABILITY = 0.7
 MIN_WINDOW_BEATS = 3
 MIN_SURE_SHARE = 0.6
+RIPPLE_BELOW = 0.1  # Of the night's QRS height.
 LONGEST_UNSURE_CYCLE_S = 1.5  # Beside an unsure beat, a longer interval more likely hides beats in noise.
 
 
@@ -35,7 +36,10 @@ class Timeline:
 def build_timeline(features: EcgFeatures, pause_over_s: float) -> Timeline:
     unusable = features.missing | features.flat | _noisy_seconds(features)
     # A window with no beat in it is scaled up until its ripples can pass for beats, and those would split a pause.
-    kept = (features.beat_confidence > SURE_BEAT) | ~unusable[features.beat_s.astype(np.intp)]
+    second = features.beat_s.astype(np.intp)
+    in_noise, heights = unusable[second], features.peak[second]
+    smallest = 0 if in_noise.all() else RIPPLE_BELOW * np.median(heights[~in_noise])
+    kept = ~in_noise | ((features.beat_confidence > SURE_BEAT) & (heights >= smallest))
     features = replace(features, beat_s=features.beat_s[kept], beat_confidence=features.beat_confidence[kept])
     beat_s, duration_s = features.beat_s, len(features.peak)
     if len(beat_s) < 2:
