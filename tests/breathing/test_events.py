@@ -74,6 +74,12 @@ def test_an_infant_breathing_50_times_a_minute_is_followed():
     assert [event.kind for event in summary.events] == ["obstructive_apnoea"]
 
 
+@pytest.mark.parametrize("skipped", [14, 30])
+def test_a_recording_may_start_at_the_very_end_of_a_lobe(skipped):
+    ((channel, wave),) = draw([Stretch(200)], roles=[Role.AIRFLOW], breath_s=1).items()
+    assert breathing_of({channel: wave[skipped:]}).breaths.median_rate_per_min == pytest.approx(60, abs=1)
+
+
 def test_a_reduction_that_holds_an_apnoea_is_one_apnoea():
     (event,) = breathing_of(amid_breathing(Stretch(12, 0.5), Stretch(16, 0), Stretch(12, 0.5))).events
     assert (event.kind, event.start_s, event.duration_s) == (

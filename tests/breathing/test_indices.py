@@ -66,6 +66,18 @@ def test_flat_flow_with_steady_spo2_is_lost_signal_and_with_a_deep_fall_an_apnoe
     assert kinds(silence, spo2=NO_SPO2) == []
 
 
+def test_a_long_apnoea_whose_nadir_comes_late_is_not_lost_signal():
+    silence = [FlowEvent(1000, 70, EventKind.CENTRAL_APNOEA, False)]
+    assert kinds(silence, [Desaturation(1055, 1120, 1135, 15)]) == ["central_apnoea"]
+    assert kinds(silence, [Desaturation(1090, 1120, 1135, 15)]) == []
+
+
+@pytest.mark.parametrize(("duration_s", "count"), [(120, 1), (121, 0)])
+def test_on_oxygen_a_steady_spo2_does_not_disprove_a_long_apnoea(duration_s, count):
+    context = Context(therapy=(TherapySpan(0, 8 * HOUR_S, Therapy.OXYGEN),))
+    assert len(kinds([FlowEvent(1000, duration_s, EventKind.OBSTRUCTIVE_APNOEA, True)], context=context)) == count
+
+
 def test_a_hypnogram_gives_an_ahi_over_sleep_and_its_absence_an_rei_that_warns():
     summary = breathing(evenly(10))
     rei = respiration_section(summary, oximetry(), Context())

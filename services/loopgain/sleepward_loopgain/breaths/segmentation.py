@@ -131,7 +131,8 @@ def find_breaths(envelope: Envelope, features: BreathingFeatures) -> Breaths | N
 
 
 def _breath_sized_lobes(envelope: Envelope, features: BreathingFeatures) -> _Lobes:
-    mine = features.lobe_wave == envelope.wave
+    # The filter's delay can put a whole lobe before the recording's start, which would be a breath of no length.
+    mine = (features.lobe_wave == envelope.wave) & (features.lobe_start_s + features.lobe_duration_s > 0.05)
     start_s = features.lobe_start_s[mine]
     volume, peak = (values[mine].astype(np.float64) for values in (features.lobe_volume, features.lobe_peak))
     lobes = _Lobes(start_s.clip(0), start_s + features.lobe_duration_s[mine], volume, peak).joined_across(0.25)

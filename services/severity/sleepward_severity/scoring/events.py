@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sleepward_shared.context import Context, Span
+from sleepward_shared.context import Context, Span, Therapy
 from sleepward_shared.summaries.breathing import EventKind, FlowEvent
 from sleepward_shared.summaries.oximetry import Desaturation
 
@@ -41,13 +41,15 @@ def score_events(
     """The events that meet the rules, and the long silences that were lost signal after all."""
     arousals_s = sorted(arousal.start_s for arousal in context.arousals)
     falls = _falls_by_event(candidates, desaturations)
+    # Added oxygen can hold the saturation through a long apnoea.
+    would_fall = has_spo2 & ~context.treated_seconds(len(has_spo2), Therapy.OXYGEN)
     events, lost = [], []
     for index, candidate in enumerate(candidates):
         fall = falls.get(index)
         aroused = bisect_right(arousals_s, candidate.end_s + _AROUSAL_LAG_S) > bisect_right(
             arousals_s, candidate.start_s
         )
-        if _is_lost_signal(candidate, fall, has_spo2):
+        if _is_lost_signal(candidate, fall, desaturations, would_fall):
             lost.append(Span(candidate.start_s, candidate.duration_s))
         elif fall or aroused or not _needs_consequence(candidate, context):
             events.append(
@@ -69,13 +71,17 @@ def _needs_consequence(event: FlowEvent, context: Context) -> bool:
     return event.kind is EventKind.HYPOPNOEA
 
 
-def _is_lost_signal(event: FlowEvent, fall: Desaturation | None, has_spo2: NDArray[np.bool_]) -> bool:
+def _is_lost_signal(
+    event: FlowEvent, fall: Desaturation | None, desaturations: Sequence[Desaturation], would_fall: NDArray[np.bool_]
+) -> bool:
     """Nobody goes a minute without air and keeps their saturation: that is a sensor out of place."""
     if event.kind is EventKind.HYPOPNOEA or event.duration_s <= _ALWAYS_DESATURATES_S:
         return False
-    if fall and fall.nadir_s >= event.end_s - _AROUSAL_LAG_S and fall.nadir_s - fall.start_s >= event.duration_s / 3:
+    # A slow circulation brings the nadir late, but the fall still starts within so long an apnoea.
+    falls = [each for each in desaturations if each is fall or event.start_s <= each.start_s <= event.end_s]
+    if any(f.nadir_s >= event.end_s - _AROUSAL_LAG_S and f.nadir_s - f.start_s >= event.duration_s / 3 for f in falls):
         return False
-    watched = has_spo2[int(event.start_s) : int(event.end_s) + _TYPICAL_NADIR_LAG_S]
+    watched = would_fall[int(event.start_s) : int(event.end_s) + _TYPICAL_NADIR_LAG_S]
     return bool(watched.mean() > 0.8) or event.duration_s > _LONGEST_UNCONFIRMED_APNOEA_S
 
 
