@@ -147,6 +147,12 @@ def test_a_split_night_passes_from_the_cannula_to_the_pap_flow():
     assert sum(span.duration_s for span in summary.valid_spans) == pytest.approx(1200, abs=10)
 
 
+@pytest.mark.parametrize(("reduced_s", "flow", "between_s"), [(24, 0.62, 16), (48, 0.4, 8)])
+def test_hypopnoeas_back_to_back_do_not_become_the_baseline(reduced_s, flow, between_s):
+    signals = draw([Stretch(between_s), *[Stretch(reduced_s, flow), Stretch(between_s)] * 30], roles=[Role.AIRFLOW])
+    assert kinds(signals) == ["hypopnoea"] * 30
+
+
 def test_a_lasting_change_of_gain_is_no_event():
     assert kinds(draw([Stretch(600), Stretch(600, 0.4), Stretch(600)], roles=[Role.AIRFLOW])) == []
 

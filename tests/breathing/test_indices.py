@@ -48,6 +48,14 @@ def test_one_fall_confirms_one_event():
     assert kinds([apnoea, undershoot], falls_after([apnoea], 6)) == ["apnoea"]
 
 
+def test_a_crowded_reduction_needs_a_fall_that_no_other_event_explains():
+    apnoea, crowded = FlowEvent(960, 20, EventKind.APNOEA), FlowEvent(990, 15, EventKind.HYPOPNOEA, crowded=True)
+    fall = Desaturation(1000, 1022, 1035, 5)
+    assert kinds([crowded], [fall]) == ["hypopnoea"]
+    assert kinds([apnoea, crowded], [fall]) == ["apnoea"]
+    assert kinds([crowded], context=Context(arousals=(Span(1005, 5),))) == []
+
+
 def test_an_apnoea_needs_no_desaturation():
     assert kinds([FlowEvent(1000, 10, EventKind.CENTRAL_APNOEA, False)]) == ["central_apnoea"]
 

@@ -56,7 +56,7 @@ def summarise(night: Night[BreathingFeatures], phenotypes: PhenotypeModel | None
         hypopnoea_sensors=_serving(montage, VENTILATION_ORDER),
         effort_sensors=tuple(belt.role for belt in montage.belts),
         valid_spans=tuple(Span(float(start), float(end - start)) for start, end in true_runs(montage.valid)),
-        events=tuple(events),
+        events=tuple(periodic.with_doubt_about_lone_hypopnoeas(scorer.with_crowded_reductions(events), runs)),
         periodic_runs=tuple(runs),
         breaths=statistics.breath_statistics(montage, night.channels, context.counted_seconds(seconds)),
         co2=statistics.co2_statistics(co2, context),

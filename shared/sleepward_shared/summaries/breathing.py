@@ -24,6 +24,7 @@ class FlowEvent(msgspec.Struct, frozen=True, array_like=True):
     duration_s: float
     kind: EventKind
     obstructive: bool | None = None  # None without an effort channel.
+    crowded: bool = False  # Reduced only against the largest breaths, as normal breathing between arousals is too.
 
     @property
     def end_s(self) -> float:

@@ -1,8 +1,12 @@
 """Finds apnoeas and flow reductions, each on the sensor that the rules prefer for it."""
 
+from collections.abc import Callable
+
+import msgspec
 import numpy as np
 
-from sleepward_loopgain.arrays import Flags, Indices, cover, range_means, range_sums, runs
+from sleepward_loopgain.arrays import Flags, Floats, Indices, cover, range_means, range_sums, runs
+from sleepward_loopgain.breaths.baseline import unstable_baseline_by_second
 from sleepward_loopgain.breaths.montage import APNOEA_ORDER, VENTILATION_ORDER, Montage
 from sleepward_loopgain.breaths.segmentation import Breaths
 from sleepward_loopgain.events.effort import Effort
@@ -26,7 +30,19 @@ class Scorer:
 
     def events(self) -> list[FlowEvent]:
         apnoeas = self._apnoeas()
-        return sorted([*apnoeas, *self._reductions(apnoeas)], key=lambda event: event.start_s)
+        reductions = self._reductions(apnoeas, lambda breaths: breaths.amplitude)
+        return sorted([*apnoeas, *reductions], key=lambda event: event.start_s)
+
+    def with_crowded_reductions(self, events: list[FlowEvent]) -> list[FlowEvent]:
+        """Adds the reductions that lie so close together that they became the baseline themselves."""
+
+        def against_largest(breaths: Breaths) -> Floats:
+            baseline = unstable_baseline_by_second(breaths.by_second(breaths.amplitude, self._seconds), REDUCED_SHARE)
+            sizes: Floats = breaths.amplitude / baseline[breaths.second.clip(0, self._seconds - 1)]
+            return sizes
+
+        crowded = (msgspec.structs.replace(each, crowded=True) for each in self._reductions(events, against_largest))
+        return sorted([*events, *crowded], key=lambda event: event.start_s)
 
     def short_pauses(self) -> list[FlowEvent]:
         """The pauses that make up a child's periodic breathing, most of them too short to be apnoeas."""
@@ -44,14 +60,14 @@ class Scorer:
                 apnoeas.append(_event(start_s, end_s, kind, obstructive=obstructive))
         return apnoeas
 
-    def _reductions(self, apnoeas: list[FlowEvent]) -> list[FlowEvent]:
-        """A reduction that holds an apnoea is that apnoea."""
-        edges_s = np.array([(event.start_s, event.end_s) for event in apnoeas]).reshape(-1, 2).astype(np.intp)
+    def _reductions(self, found: list[FlowEvent], size_of: Callable[[Breaths], Floats]) -> list[FlowEvent]:
+        """A reduction that holds an event already found is that event."""
+        edges_s = np.array([(event.start_s, event.end_s) for event in found]).reshape(-1, 2).astype(np.intp)
         taken = cover(edges_s[:, 0] + 1, edges_s[:, 1], self._seconds)
         reductions = []
         for sensor, on_duty in self._montage.duties(VENTILATION_ORDER):
             breaths = sensor.breaths
-            firsts, lasts = self._long_runs(breaths, breaths.amplitude <= REDUCED_SHARE, on_duty)
+            firsts, lasts = self._long_runs(breaths, size_of(breaths) <= REDUCED_SHARE, on_duty)
             starts_s, ends_s = breaths.start_s[firsts], breaths.end_s[lasts]
             free = range_sums(taken, starts_s.astype(np.intp), ends_s.astype(np.intp)) == 0
             kept = free & (ends_s - starts_s <= _LONGEST_REDUCTION_S) & _is_a_dip(breaths, firsts, lasts)

@@ -40,18 +40,21 @@ def score_events(
 ) -> tuple[list[ScoredEvent], list[Span]]:
     """The events that meet the rules, and the long silences that were lost signal after all."""
     arousals_s = sorted(arousal.start_s for arousal in context.arousals)
-    falls = _falls_by_event(candidates, desaturations)
+    falls = _falls_by_event([event for event in candidates if not event.crowded], desaturations)
+    explained = set(falls.values())
+    unexplained = [fall for fall in desaturations if fall not in explained]
+    falls |= _falls_by_event([event for event in candidates if event.crowded], unexplained)
     # Added oxygen can hold the saturation through a long apnoea.
     would_fall = has_spo2 & ~context.treated_seconds(len(has_spo2), Therapy.OXYGEN)
     events, lost = [], []
-    for index, candidate in enumerate(candidates):
-        fall = falls.get(index)
+    for candidate in candidates:
+        fall = falls.get(candidate)
         aroused = bisect_right(arousals_s, candidate.end_s + _AROUSAL_LAG_S) > bisect_right(
             arousals_s, candidate.start_s
         )
         if _is_lost_signal(candidate, fall, desaturations, would_fall):
             lost.append(Span(candidate.start_s, candidate.duration_s))
-        elif fall or aroused or not _needs_consequence(candidate, context):
+        elif fall or (aroused and not candidate.crowded) or not _needs_consequence(candidate, context):
             events.append(
                 ScoredEvent(
                     kind=candidate.kind,
@@ -85,7 +88,9 @@ def _is_lost_signal(
     return bool(watched.mean() > 0.8) or event.duration_s > _LONGEST_UNCONFIRMED_APNOEA_S
 
 
-def _falls_by_event(events: Sequence[FlowEvent], desaturations: Sequence[Desaturation]) -> dict[int, Desaturation]:
+def _falls_by_event(
+    events: Sequence[FlowEvent], desaturations: Sequence[Desaturation]
+) -> dict[FlowEvent, Desaturation]:
     """A fall confirms one event: the one whose end best explains the time of its nadir."""
     ends_s = [event.end_s for event in events]
     falls: dict[int, Desaturation] = {}
@@ -96,4 +101,4 @@ def _falls_by_event(events: Sequence[FlowEvent], desaturations: Sequence[Desatur
             cause = min(causes, key=lambda i: (i in falls, abs(fall.nadir_s - ends_s[i] - _TYPICAL_NADIR_LAG_S)))
             if cause not in falls or falls[cause].depth_points < fall.depth_points:
                 falls[cause] = fall
-    return falls
+    return {events[index]: fall for index, fall in falls.items()}
