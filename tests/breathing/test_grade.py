@@ -149,3 +149,10 @@ def test_frequent_shallow_falls_are_not_negative_whatever_the_model_says():
     assert grade(breathing(evenly(1)), prediction=replace(shallow, odi3_per_h=14.9)).grade == "normal"
     assert grade(breathing(evenly(1)), prediction=shallow).grade == "inconclusive"
     assert "shallow desaturations are frequent" in grade(NO_FLOW, prediction=shallow).reason
+
+
+def test_belts_that_fail_in_mid_night_give_no_central_index():
+    typed = evenly(20, EventKind.CENTRAL_APNOEA, end_s=4 * HOUR_S)
+    untyped = evenly(20, EventKind.APNOEA, start_s=4 * HOUR_S)
+    whole, half = (respiration_section(breathing(events), oximetry(), Context()) for events in (typed, typed + untyped))
+    assert (whole.central_per_h, half.central_per_h, half.events_per_h) == (10, None, 20)

@@ -14,6 +14,7 @@ from sleepward_shared.summaries.oximetry import OximetryPeriod
 
 SHORTEST_RATE_S = 60
 _SPO2_SHARE_FOR_HYPOPNOEAS = 0.5
+_MOST_UNTYPED_SHARE = 0.2
 
 
 class RespiratoryIndices(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,6 +55,9 @@ def period_indices(
         return round((len(events) - len(hypopnoeas)) / hours + hypopnoeas_per_h, 1)
 
     by_kind: dict[str, float | None] = {k.value: per_h([e for e in scored if e.kind is k]) for k in EventKind}
+    # Belts that failed for part of the night would make each kind look rarer than it is.
+    apnoeas = [event.kind for event in scored if event.kind is not EventKind.HYPOPNOEA]
+    has_effort = has_effort and apnoeas.count(EventKind.APNOEA) <= _MOST_UNTYPED_SHARE * len(apnoeas)
     if not has_effort:
         by_kind |= dict.fromkeys(("obstructive_apnoea", "central_apnoea", "mixed_apnoea"))
     if lower_bound and not by_kind["hypopnoea"]:

@@ -144,7 +144,7 @@ def _by_events(
         reason = "Belts alone can miss obstructive events, so they cannot show that a night is normal."
 
     if is_child and untreated.central_per_h is None:
-        notes.append("With no effort channel, every event was counted as obstructive.")
+        notes.append("Where no effort signal told its kind, an event was counted as obstructive.")
     if untreated.central_per_h and untreated.central_per_h >= max(5, 0 if is_child else events_per_h / 2):
         notes.append(f"Central events are frequent: {untreated.central_per_h} an hour.")
     return _Verdict(
