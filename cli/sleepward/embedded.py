@@ -12,7 +12,7 @@ from sleepward_ingest.night.arrays import recording_of_arrays
 from sleepward_ingest.night.chunking import full_chunk_s, read_blocks
 from sleepward_ingest.night.options import ReadOptions, parse_assignments
 from sleepward_ingest.night.recording import Recording, open_recording
-from sleepward_severity.patient import Intake, Patient, parse_intake
+from sleepward_severity.patient import MAX_INTAKE_BYTES, Intake, Patient, parse_intake
 from sleepward_severity.report import Report, Summaries, build_report
 from sleepward_shared.analyser import AnyAnalyser, ModelPaths, Night, join_features
 from sleepward_shared.errors import SleepwardError
@@ -20,8 +20,6 @@ from sleepward_shared.session import Session
 from sleepward_shared.settings import load_settings
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
-
-_INTAKE_LIMIT_BYTES = 64 << 10
 
 
 def analyze(
@@ -52,8 +50,8 @@ def analyze_arrays(
 
 
 def read_intake_file(path: Path) -> Intake:
-    if path.stat().st_size > _INTAKE_LIMIT_BYTES:
-        raise SleepwardError(f"{path} is too large for an intake; the limit is {_INTAKE_LIMIT_BYTES >> 10} KiB.")
+    if path.stat().st_size > MAX_INTAKE_BYTES:
+        raise SleepwardError(f"{path} is too large for an intake; the limit is {MAX_INTAKE_BYTES >> 10} KiB.")
     try:
         return parse_intake(path.read_bytes())
     except SleepwardError as error:

@@ -6,7 +6,9 @@ from sleepward_severity.intake.reading.documents import parse_intake
 from sleepward_severity.intake.record import Intake
 from sleepward_shared.context import ADULT_FROM_YEARS, Context
 
-__all__ = ["Intake", "Patient", "parse_intake"]
+__all__ = ["MAX_INTAKE_BYTES", "Intake", "Patient", "parse_intake"]
+
+MAX_INTAKE_BYTES = 64 << 10
 
 
 class Patient(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sleepward_shared.context import Span, true_runs
+from sleepward_shared.context import Context, Span, Therapy, true_runs
 
 
 class Desaturation(msgspec.Struct, frozen=True, array_like=True):
@@ -24,6 +24,16 @@ class OximetryPeriod(StrEnum):
     PAP = "pap"
     OXYGEN = "oxygen"
     PAP_AND_OXYGEN = "pap_and_oxygen"
+
+
+def seconds_by_period(context: Context, duration_s: int) -> dict[OximetryPeriod, NDArray[np.bool_]]:
+    pap, oxygen = (context.treated_seconds(duration_s, therapy) for therapy in (Therapy.PAP, Therapy.OXYGEN))
+    return {
+        OximetryPeriod.DIAGNOSTIC: ~pap & ~oxygen,
+        OximetryPeriod.PAP: pap & ~oxygen,
+        OximetryPeriod.OXYGEN: ~pap & oxygen,
+        OximetryPeriod.PAP_AND_OXYGEN: pap & oxygen,
+    }
 
 
 class PulseStatistics(msgspec.Struct, frozen=True):

@@ -1,7 +1,6 @@
 """Makes a hypnogram of the annotations that name a stage, and leaves out notes that only look like one."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -18,6 +17,11 @@ class _Staged(NamedTuple):
     mark: Annotation
     stage: Stage | None
     is_declared: bool  # It says "stage" or "sleep". A bare "awake" or "REM" may be a technologist's note.
+
+    @property
+    def is_sure(self) -> bool:
+        """Nobody notes "N2" in passing, so such marks show how the scoring is laid out."""
+        return self.is_declared or self.stage not in (Stage.WAKE, Stage.REM)
 
 
 def stages_from(marks: Sequence[Annotation], duration_s: float) -> tuple[StageSpan, ...]:
@@ -50,20 +54,18 @@ def _staged(mark: Annotation) -> _Staged | None:
 
 
 def _without_notes(staged: list[_Staged]) -> list[_Staged]:
-    # Nobody notes "N2" in passing, so those marks show how the scoring is laid out.
-    sure = [each for each in staged if each.is_declared or each.stage not in (Stage.WAKE, Stage.REM)]
+    sure = [each for each in staged if each.is_sure]
     if not sure:
         return []
     has_lengths = any(each.mark.duration_s >= _SHORTEST_EPOCH_S for each in sure)
     if not has_lengths and len(staged) < (2 if any(each.is_declared for each in sure) else _FEWEST_BARE_MARKS):
         return []
-    phases = Counter(_phase(each.mark) for each in sure)
+    phases = {_phase(each.mark) for each in sure}
     kept, covered_until_s = [], -math.inf
     for each in staged:
         mark = each.mark
-        is_sure = each.is_declared or each.stage not in (Stage.WAKE, Stage.REM)
         fits = mark.duration_s >= _SHORTEST_EPOCH_S if has_lengths else _phase(mark) in phases
-        if is_sure or (fits and mark.start_s >= covered_until_s - 0.5):
+        if each.is_sure or (fits and mark.start_s >= covered_until_s - 0.5):
             kept.append(each)
             covered_until_s = mark.start_s + mark.duration_s
     return kept

@@ -6,11 +6,11 @@ from pathlib import Path
 import edfio
 import msgspec
 
+from sleepward_ingest.readers.edf import SIMULATOR_EQUIPMENT_CODE
 from sleepward_ingest.simulator.night import simulate_night
 from sleepward_ingest.simulator.scenario import Scenario
 from sleepward_shared.signals import Role
 
-EQUIPMENT_CODE = "Sleepward_simulator"
 _START = dt.datetime(2020, 1, 1, 22, 30)
 _RECORDING_FIELD = slice(88, 168)
 # The trends' ranges give whole digital steps, so that a whole number is read back exactly.
@@ -35,7 +35,7 @@ def truth_path(path: Path) -> Path:
 
 def is_simulated(path: Path) -> bool:
     with path.open("rb") as file:
-        return EQUIPMENT_CODE.encode() in file.read(_RECORDING_FIELD.stop)[_RECORDING_FIELD]
+        return SIMULATOR_EQUIPMENT_CODE.encode() in file.read(_RECORDING_FIELD.stop)[_RECORDING_FIELD]
 
 
 def write_night(path: Path, scenario: Scenario) -> Path:
@@ -57,7 +57,7 @@ def write_night(path: Path, scenario: Scenario) -> Path:
         *(edfio.EdfAnnotation(s.start_s, s.duration_s, f"Sleep stage {s.stage}") for s in night.context.stages),
         *(edfio.EdfAnnotation(a.start_s, a.duration_s, "EEG arousal") for a in night.context.arousals),
     ]
-    recording = edfio.Recording(startdate=_START.date(), equipment_code=EQUIPMENT_CODE)
+    recording = edfio.Recording(startdate=_START.date(), equipment_code=SIMULATOR_EQUIPMENT_CODE)
     edfio.Edf(signals, recording=recording, starttime=_START.time(), annotations=annotations).write(path)
     truth_path(path).write_bytes(msgspec.json.format(msgspec.json.encode(night.truth)))
     return truth_path(path)

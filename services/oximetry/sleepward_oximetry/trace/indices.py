@@ -6,22 +6,21 @@ import numpy as np
 
 from sleepward_oximetry.trace.desaturations import area_point_s
 from sleepward_oximetry.trace.series import SECONDS_PER_HOUR, Flags, Series
-from sleepward_shared.context import Context, Therapy
-from sleepward_shared.summaries.oximetry import Desaturation, OximetryIndices, OximetryPeriod, PulseStatistics
+from sleepward_shared.context import Context
+from sleepward_shared.summaries.oximetry import (
+    Desaturation,
+    OximetryIndices,
+    OximetryPeriod,
+    PulseStatistics,
+    seconds_by_period,
+)
 
 _SHORTEST_RATE_S = 300
 
 
 def counted_seconds_by_period(context: Context, duration_s: int) -> dict[OximetryPeriod, Flags]:
     counted = context.counted_seconds(duration_s)
-    pap = context.treated_seconds(duration_s, Therapy.PAP)
-    oxygen = context.treated_seconds(duration_s, Therapy.OXYGEN)
-    return {
-        OximetryPeriod.DIAGNOSTIC: counted & ~pap & ~oxygen,
-        OximetryPeriod.PAP: counted & pap & ~oxygen,
-        OximetryPeriod.OXYGEN: counted & ~pap & oxygen,
-        OximetryPeriod.PAP_AND_OXYGEN: counted & pap & oxygen,
-    }
+    return {period: counted & seconds for period, seconds in seconds_by_period(context, duration_s).items()}
 
 
 def starting_within(events: Sequence[Desaturation], seconds: Flags) -> list[Desaturation]:

@@ -6,14 +6,13 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
 from sleepward_severity.http.dependencies import AppResources
-from sleepward_severity.patient import parse_intake
+from sleepward_severity.patient import MAX_INTAKE_BYTES, parse_intake
 from sleepward_shared.marks import Marks
 from sleepward_shared.registration import Registration
 from sleepward_shared.runtime.http import StudyId, found, json_response, read_body, read_json
 
 router = APIRouter(prefix="/studies")
 
-_INTAKE_LIMIT_BYTES = 64 << 10
 _REGISTRATION_LIMIT_BYTES = 8 << 20
 
 
@@ -43,7 +42,7 @@ async def get_intake(study: StudyId, resources: AppResources) -> Response:
 
 @router.put("/{study_id}/intake")
 async def put_intake(study: StudyId, request: Request, resources: AppResources) -> Response:
-    intake = parse_intake(await read_body(request, _INTAKE_LIMIT_BYTES))
+    intake = parse_intake(await read_body(request, MAX_INTAKE_BYTES))
     return json_response((await resources.store.update(study, lambda stored: stored.with_intake(intake))).progress)
 
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from sleepward_severity.scoring.indices import SHORTEST_RATE_S, RespiratoryIndices, period_indices
 from sleepward_severity.sections.base import Missing
-from sleepward_severity.sections.respiration import RespirationSection, seconds_by_period
+from sleepward_severity.sections.respiration import RespirationSection
 from sleepward_shared.context import Context, seconds_within
 from sleepward_shared.summaries.breathing import BreathingSummary
-from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary
+from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary, seconds_by_period
 
 Seconds = NDArray[np.bool_]
 

@@ -5,16 +5,15 @@ from typing import Literal
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from sleepward_severity.scoring.events import ScoredEvent, score_events
 from sleepward_severity.scoring.indices import SHORTEST_RATE_S, RespiratoryIndices, period_indices
 from sleepward_severity.scoring.periodic import PeriodicBreathing, periodic_breathing
 from sleepward_severity.sections.base import Missing, Section, Status
-from sleepward_shared.context import Context, Span, Therapy, seconds_within, true_runs
+from sleepward_shared.context import Context, Span, seconds_within, true_runs
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.breathing import BreathingSummary, BreathingTrend, BreathStatistics, Co2Statistics
-from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary
+from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary, seconds_by_period
 
 _HEADLINE_DIAGNOSTIC_S = 1800
 _BELTS = {Role.BELT_SUM, Role.THORAX, Role.ABDOMEN}
@@ -104,16 +103,6 @@ def respiration_section(
         lost=tuple(Span(float(start), float(end - start)) for start, end in true_runs(~valid)),
         trend=breathing.trend,
     )
-
-
-def seconds_by_period(context: Context, duration_s: int) -> dict[OximetryPeriod, NDArray[np.bool_]]:
-    pap, oxygen = (context.treated_seconds(duration_s, therapy) for therapy in (Therapy.PAP, Therapy.OXYGEN))
-    return {
-        OximetryPeriod.DIAGNOSTIC: ~pap & ~oxygen,
-        OximetryPeriod.PAP: pap & ~oxygen,
-        OximetryPeriod.OXYGEN: ~pap & oxygen,
-        OximetryPeriod.PAP_AND_OXYGEN: pap & oxygen,
-    }
 
 
 def _headline(periods: tuple[RespiratoryIndices, ...]) -> RespiratoryIndices:
