@@ -73,7 +73,13 @@ def seconds_within(spans: tuple[Span, ...], duration_s: int) -> NDArray[np.bool_
     return covered
 
 
+def run_edges(flags: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The starts and the ends (exclusive) of the runs of true values."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
 def true_runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """The start and the end (exclusive) of each run of true values."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
+    """`run_edges` as a pair for each run."""
+    starts, ends = run_edges(flags)
+    return list(zip(starts.tolist(), ends.tolist(), strict=True))

@@ -1,5 +1,6 @@
 """sleepward analyze"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +34,9 @@ def analyze(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report alone on standard output.")] = False,
 ) -> None:
     """Analyse one night with no server."""
+    # Read when numpy loads. The matrices are small, so a thread for each core would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
     from sleepward.digest import digest
     from sleepward.embedded import analyze_recording
     from sleepward.report_files import write_report

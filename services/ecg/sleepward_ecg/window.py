@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from sleepward_shared.context import true_runs
+from sleepward_shared.context import run_edges, true_runs
 from sleepward_shared.signals import Samples
 
 RATE_HZ = 96
@@ -28,7 +28,7 @@ def flat_samples(raw: Samples, rate_hz: float) -> NDArray[np.bool_]:
     flat = np.zeros(len(raw), np.bool_)
     repeats = raw[1:] == raw[:-1]
     if np.count_nonzero(repeats) >= FLAT_FROM_S * rate_hz:
-        edges = np.flatnonzero(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2)
+        edges = np.column_stack(run_edges(repeats))
         for start, end in edges[edges[:, 1] - edges[:, 0] >= FLAT_FROM_S * rate_hz]:
             flat[start : end + 1] = True
     return flat

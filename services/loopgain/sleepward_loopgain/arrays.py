@@ -12,12 +12,6 @@ Indices = NDArray[np.intp]
 Response = NDArray[np.complex128]
 
 
-def runs(flags: Flags) -> tuple[Indices, Indices]:
-    """The start and the end (exclusive) of each run of true values."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return edges[::2], edges[1::2]
-
-
 def cover(starts: Indices, ends: Indices, length: int) -> Flags:
     """Whether each position lies in one of the ranges."""
     opened, closed = (np.bincount(edges.clip(0, length), minlength=length + 1) for edges in (starts, ends))

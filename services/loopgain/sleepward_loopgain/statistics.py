@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sleepward_loopgain.arrays import Flags, Floats, range_means, range_sums, running_median, runs
+from sleepward_loopgain.arrays import Flags, Floats, range_means, range_sums, running_median
 from sleepward_loopgain.breaths.montage import VENTILATION_ORDER, Montage
 from sleepward_shared.analyser import Channels
-from sleepward_shared.context import Context
+from sleepward_shared.context import Context, run_edges
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.breathing import BreathingTrend, BreathStatistics, Co2Statistics
 
@@ -51,7 +51,7 @@ def co2_statistics(co2_by_second: Floats, context: Context) -> Co2Statistics | N
         # The rise is from the first minutes of the recording, which stand for the waking value.
         first = co2_by_second[np.isfinite(co2_by_second)][:300]
         level = np.where(counted, running_median(co2, 61, 10), np.nan)
-        starts, ends = runs((level > 55) | ((level > 50) & (level >= np.median(first) + 10)))
+        starts, ends = run_edges((level > 55) | ((level > 50) & (level >= np.median(first) + 10)))
         found = bool(np.any(range_sums(np.isfinite(co2), starts, ends) >= _SUSTAINED_S))
     can_rule_out = len(readings) >= max(_SHORTEST_TO_RULE_OUT_S, 0.75 * counted.sum())
     return Co2Statistics(

@@ -49,10 +49,12 @@ class SecondsExtractor:
         samples = np.rint(epoch.samples[channel.role])
         lowest, highest = _READABLE[channel.role]
         samples = np.where((samples >= lowest) & (samples <= highest), samples, 0).astype(np.uint8)
+        if channel.rate_hz == 1:
+            return samples[: len(seconds)]
 
         edges = np.array([channel.index_at(second) for second in (*seconds, seconds.stop)])
         edges = np.minimum(edges - channel.index_at(epoch.start_s), len(samples))
-        if channel.rate_hz <= 1:
+        if channel.rate_hz < 1:
             held: Readings = np.insert(samples, 0, self.state.latest.get(channel.role, 0))[edges[1:]]
             return held
         return _median_of_each(samples, edges)

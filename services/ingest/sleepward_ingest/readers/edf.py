@@ -5,6 +5,7 @@ if it had no pauses, and fails on annotations that are not UTF-8.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -19,6 +20,7 @@ from sleepward_shared.errors import SleepwardError
 SIMULATOR_EQUIPMENT_CODE = "Sleepward_simulator"
 
 _CLOCK_JITTER_S = 0.002
+_SEPARATOR = 0x14
 # One time-stamped annotation list: an onset, perhaps a duration, then texts.
 _ANNOTATION_LIST = re.compile(rb"([+-]\d{1,10}(?:\.\d*)?)(?:\x15(\d{1,10}(?:\.\d*)?)?)?\x14([^\0]*)")
 
@@ -87,9 +89,8 @@ class EdfFile:
         if header.discontinuous and not signals:
             raise SleepwardError(f"{self.records.path} is marked as having pauses, but has no time stamps.")
         for signal in signals:
-            pieces = self.records.bytes_of(signal, self._scanned_records, self.records.count)
-            for number, row in enumerate((row for rows in pieces for row in rows), self._scanned_records):
-                lists = _ANNOTATION_LIST.findall(row.tobytes())
+            for number, row in self._new_rows(signal):
+                lists = _ANNOTATION_LIST.findall(row)
                 if signal is signals[0] and header.record_s and (number == 0 or header.discontinuous):
                     self._keep_time(number, float(lists[0][0]) if lists else None)
                 self._annotations += [
@@ -99,6 +100,18 @@ class EdfFile:
                     if text
                 ]
         self._scanned_records = self.records.count
+
+    def _new_rows(self, signal: SignalHeader) -> Iterator[tuple[int, bytes]]:
+        """Records by number, less those of an unbroken recording that hold only a time stamp, as nearly all do."""
+        first = self._scanned_records
+        for rows in self.records.bytes_of(signal, first, self.records.count):
+            # A text follows a separator, and is neither another separator nor the end of the list.
+            wanted = ((rows[:, :-1] == _SEPARATOR) & (rows[:, 1:] != _SEPARATOR) & (rows[:, 1:] != 0)).any(axis=1)
+            wanted |= self.records.header.discontinuous
+            wanted[0] = True
+            for row in wanted.nonzero()[0].tolist():
+                yield first + row, rows[row].tobytes()
+            first += len(rows)
 
     def _keep_time(self, number: int, onset_s: float | None) -> None:
         record_s = self.records.header.record_s

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sleepward_loopgain.arrays import Flags, Floats, cover, row_quantiles, runs, sorted_windows, spread_rows
+from sleepward_loopgain.arrays import Flags, Floats, cover, row_quantiles, sorted_windows, spread_rows
+from sleepward_shared.context import run_edges
 
 BASELINE_S = 300
 _LONG_SILENCE_S = 60  # Says nothing about the size of a breath, and could fill a whole window.
@@ -16,7 +17,7 @@ def baseline_by_second(size_by_second: Floats, silent: Flags) -> Floats:
 
     The rule's own "three largest breaths" would measure against the overshoot that follows each event.
     """
-    starts, ends = runs(silent)
+    starts, ends = run_edges(silent)
     long = ends - starts > _LONG_SILENCE_S
     sizes = np.where(cover(starts[long], ends[long], len(silent)), np.nan, size_by_second)
     rows = sorted_windows(sizes[::_STRIDE_S], BASELINE_S // _STRIDE_S, _STEP_S // _STRIDE_S)

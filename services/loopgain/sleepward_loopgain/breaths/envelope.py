@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sleepward_loopgain.arrays import Flags, Floats, cover, lagged, range_sums, running_mean, runs
+from sleepward_loopgain.arrays import Flags, Floats, cover, lagged, range_sums, running_mean
 from sleepward_loopgain.breaths.baseline import BASELINE_S, baseline_by_second
 from sleepward_loopgain.extraction.features import BELT_ROLES, BreathingFeatures, is_pressure, wave_roles
 from sleepward_shared.analyser import Channels
+from sleepward_shared.context import run_edges
 from sleepward_shared.signals import Role
 
 LONGEST_APNOEA_S = 300
@@ -89,7 +90,7 @@ def _excursion(highest: Floats, lowest: Floats, lags: range, *, is_pressure: boo
 
 def _silences_of_unknown_length(silent: Flags, lost: Flags) -> Flags:
     """A silence that no apnoea could last, or that runs into lost signal or an end of the recording."""
-    starts, ends = runs(silent)
+    starts, ends = run_edges(silent)
     touches = (range_sums(lost, starts - 1, ends + 1) > 0) | (starts == 0) | (ends == len(silent))
     doubtful = touches | (ends - starts > LONGEST_APNOEA_S)
     # The excursion's window sees the breaths on either side for a little longer than they last.

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sleepward_loopgain.arrays import Flags, cover, range_means, runs
+from sleepward_loopgain.arrays import Flags, cover, range_means
 from sleepward_loopgain.breaths.envelope import Envelope, find_envelope
 from sleepward_loopgain.breaths.segmentation import Breaths, find_breaths, rhythmless_seconds
 from sleepward_loopgain.extraction.features import BELT_ROLES, FLOW_ROLES, BreathingFeatures, wave_roles
 from sleepward_shared.analyser import Channels
+from sleepward_shared.context import run_edges
 from sleepward_shared.signals import Role
 
 _BELTS_AS_FLOW = (Role.BELT_SUM, Role.THORAX, Role.ABDOMEN)
@@ -83,6 +84,6 @@ def _without_contradicted_silences(envelope: Envelope, flows: list[Envelope]) ->
     others = [other.relative > 0.7 for other in flows if other is not envelope]
     if not others:
         return envelope
-    starts, ends = runs(envelope.relative <= envelope.apnoea_share)
+    starts, ends = run_edges(envelope.relative <= envelope.apnoea_share)
     contradicted = (range_means(np.any(others, axis=0), starts, ends) > _CONTRADICTING_SHARE) & (ends - starts > 4)
     return envelope.without(cover(starts[contradicted] - 2, ends[contradicted] + 2, len(envelope.relative)))

@@ -1,5 +1,6 @@
 """Finds runs of evenly spaced events that are not known to be obstructive."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -58,7 +59,7 @@ def _until_breathing_resumes(events: Sequence[FlowEvent], amplitude_by_second: F
     lengthened: list[FlowEvent] = []
     for event in events:
         if not lengthened or event.start_s >= lengthened[-1].end_s - 1:
-            end_s = max(event.end_s, float(fair_s.take(np.searchsorted(fair_s, event.end_s - 1), mode="clip")))
+            end_s = max(event.end_s, float(fair_s.take(fair_s.searchsorted(math.ceil(event.end_s - 1)), mode="clip")))
             lengthened.append(msgspec.structs.replace(event, duration_s=end_s - event.start_s))
     return lengthened
 

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 
-from sleepward_loopgain.arrays import Flags, Floats, Indices, cover, range_means, range_sums, runs
+from sleepward_loopgain.arrays import Flags, Floats, Indices, cover, range_means, range_sums
 from sleepward_loopgain.breaths.baseline import unstable_baseline_by_second
 from sleepward_loopgain.breaths.montage import APNOEA_ORDER, VENTILATION_ORDER, Montage
 from sleepward_loopgain.breaths.segmentation import Breaths
 from sleepward_loopgain.events.effort import Effort
+from sleepward_shared.context import run_edges
 from sleepward_shared.summaries.breathing import EventKind, FlowEvent
 
 REDUCED_SHARE = 0.7
@@ -83,7 +84,7 @@ class Scorer:
         """The first and last breath of each run that is long enough, and has a seen breath on both sides."""
         if shortest_s is None:
             shortest_s = (_CHILD_EVENT_BREATHS - 0.15) * breaths.typical_s if self._is_child else _ADULT_EVENT_S
-        firsts, stops = runs(flags)
+        firsts, stops = run_edges(flags)
         lasts = stops - 1
         whole = (range_sums(~breaths.follows, firsts, lasts + 2) == 0) & (lasts < len(breaths) - 1)
         long = breaths.end_s[lasts] - breaths.start_s[firsts] >= shortest_s - _TIMING_ERROR_S
@@ -105,7 +106,7 @@ def _still(breaths: Breaths, apnoea_share: float) -> Flags:
     """A flicker does not end an apnoea: one that has not the shape of a breath, or that stillness follows at once."""
     faint = breaths.amplitude <= apnoea_share + _FLICKER_SHARE
     still = (breaths.amplitude <= apnoea_share) | (faint & (breaths.quality < 0.3))
-    starts, ends = runs(~still)
+    starts, ends = run_edges(~still)
     brief = range_sums(breaths.duration_s, starts, ends) <= 1.5 * breaths.typical_s
     bridged = brief & (range_sums(~faint, starts, ends) == 0)
     return still | cover(starts[bridged], ends[bridged], len(breaths))

@@ -4,6 +4,7 @@ The waves are the rows of one array, as an epoch is so short that the number of 
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -117,7 +118,7 @@ class WaveTracker:
             zero[row] = np.median(flows[row, known[row]])
         offset = np.where(known, flows - zero[:, None], 0)
         # The taper keeps the breaths that the epoch's edges cut from tilting the balance.
-        weights = known * np.hanning(waves.shape[1] + 2)[1:-1]
+        weights = known * _taper(waves.shape[1])
         if pressures.any():
             size = np.abs(offset[pressures])
             weights[pressures] /= np.sqrt(size + 0.01 * size.mean(axis=1, keepdims=True) + 1e-30)
@@ -154,6 +155,11 @@ class WaveTracker:
         for shift in range(1, _STILL_S):
             still[:, :-shift] |= ends_still[:, shift:]
         return still.repeat(GRID_HZ, axis=1)
+
+
+@cache
+def _taper(count: int) -> Floats:
+    return np.hanning(count + 2)[1:-1]
 
 
 def _resting_levels(pressure: Floats) -> tuple[float, float]:

@@ -103,7 +103,7 @@ def fit_controller(series: BreathSeries, inputs: Sequence[Floats], structure: St
         marks = surges.marks(len(series))
         if series.arousal_onset is not None:
             marks = np.vstack([marks, reopened, series.aroused & ~surges.touched(len(series))])
-        fit = _fit_candidates(series, kernels, candidates, marks, surges, weight)
+        fit = _fit_candidates(series, kernels, candidates, shape[2], marks, surges, weight)
         track = track_gain(fit.row, step, int(step[-1]) + 1, smooth=smooth and done == rounds)
         if done == rounds:
             break
@@ -153,23 +153,30 @@ class _Fit:
 
 
 def _fit_candidates(
-    series: BreathSeries, kernels: Floats, candidates: Indices, marks: Floats, surges: Surges, weight: Floats
+    series: BreathSeries,
+    kernels: Floats,
+    candidates: Indices,
+    delay_count: int,
+    marks: Floats,
+    surges: Surges,
+    weight: Floats,
 ) -> _Fit:
     used = np.flatnonzero(weight)
     root_weight = np.sqrt(weight[used])
     stretch = np.unique(series.breaths.second[used] // _LEVEL_S, return_index=True, return_counts=True)
 
-    def local_means(rows: Floats) -> Floats:
-        means = np.add.reduceat(rows * weight[used], stretch[1], axis=-1) / np.add.reduceat(weight[used], stretch[1])
-        return np.repeat(means, stretch[2], axis=-1)
-
-    table = np.vstack([kernels.take(used, axis=1), marks[:, used], series.ventilation[used]])
-    table -= local_means(table)
-    table *= root_weight
+    table = np.empty((len(kernels) + len(marks) + 1, len(used)))
+    # In place and a stretch at a time, as copies of so large a table would cost more than the fit.
+    for first, count in zip(stretch[1].tolist(), stretch[2].tolist(), strict=True):
+        within = slice(first, first + count)
+        breaths = used[within]
+        block = np.vstack([kernels[:, breaths], marks[:, breaths], series.ventilation[breaths]])
+        block -= (block @ weight[breaths] / weight[breaths].sum())[:, None]
+        np.multiply(block, root_weight[within], out=table[:, within])
     surges.decorrelate(table, used)
     surging = surges.touched(len(series))[used]
     follows = (np.diff(used, prepend=-2) == 1) & ~surging & ~np.roll(surging, 1)
-    grams = _whitened_grams(table, follows)
+    grams = _whitened_grams(table, follows, len(kernels), delay_count)
 
     # Take the marks out of everything once; each candidate is then a system of a few equations.
     own, nuisance = np.r_[: len(kernels), -1], slice(len(kernels), -1)
@@ -192,7 +199,8 @@ def _fit_candidates(
     chemical, other = mean_gains @ kernels, mark_gains @ marks
 
     def level(values: Floats) -> Floats:
-        return np.interp(np.arange(len(series)), used, local_means(values[used]))
+        means = np.add.reduceat((values * weight)[used], stretch[1]) / np.add.reduceat(weight[used], stretch[1])
+        return np.interp(np.arange(len(series)), used, np.repeat(means, stretch[2]))
 
     def whitened(values: Floats) -> Floats:
         memory, full = _NOISE_MEMORIES[best], np.zeros(len(series))
@@ -209,11 +217,22 @@ def _fit_candidates(
     )
 
 
-def _whitened_grams(table: Floats, follows: Flags) -> Floats:
+def _whitened_grams(table: Floats, follows: Flags, kernel_count: int, delay_count: int) -> Floats:
     """The sums of products of the rows, once the noise's memory is taken out: one matrix for each memory."""
-    firsts, lasts = table[:, ~follows], table[:, ~np.append(follows[1:], False)]
-    total, of_firsts = table @ table.T, firsts @ firsts.T
-    crossed = table[:, 1:] @ table[:, :-1].T - firsts[:, 1:] @ lasts[:, :-1].T
+
+    def products(left: Floats, right: Floats) -> Floats:
+        """No candidate mixes two delays, so those products, which are most of them, stay zero."""
+        sums = np.zeros((len(table), len(table)))
+        for delay in range(delay_count):
+            rows = slice(delay, kernel_count, delay_count)
+            sums[rows, rows] = left[rows] @ right[rows].T
+        sums[kernel_count:] = left[kernel_count:] @ right.T
+        sums[:, kernel_count:] = sums[kernel_count:].T if left is right else left @ right[kernel_count:].T
+        return sums
+
+    firsts, lasts = (table.compress(edge, axis=1) for edge in (~follows, ~np.append(follows[1:], False)))
+    total, of_firsts, of_lasts = (products(part, part) for part in (table, firsts, lasts))
+    crossed = products(table[:, 1:], table[:, :-1]) - products(firsts[:, 1:], lasts[:, :-1])
     memory = _NOISE_MEMORIES[:, None, None]
-    grams: Floats = total - memory * (crossed + crossed.T) + memory**2 * (total - lasts @ lasts.T - of_firsts)
+    grams: Floats = total - memory * (crossed + crossed.T) + memory**2 * (total - of_lasts - of_firsts)
     return grams

@@ -4,10 +4,11 @@ from itertools import combinations
 
 import numpy as np
 
-from sleepward_loopgain.arrays import running_mean, runs
+from sleepward_loopgain.arrays import running_mean
 from sleepward_loopgain.models.controller import Structure, fit_controller
 from sleepward_loopgain.models.loop import SPECTRUM_HZ, Loop
 from sleepward_loopgain.models.series import LG1_HZ, SHALLOW, BreathSeries, NotIdentifiableError
+from sleepward_shared.context import run_edges
 from sleepward_shared.summaries.loop_gain import LoopGainEstimate, LoopGainMethod, SpectrumPoint
 
 # Two lags in a row are the lungs and the carotid body; the slow one beside them is the brain stem.
@@ -30,7 +31,7 @@ def estimate_by_flow(series: BreathSeries, *, ended: bool) -> LoopGainEstimate:
     too_few = NotIdentifiableError(
         "Flow alone shows loop gain only in the recovery from obstructions, and there were too few."
     )
-    if len(runs(series.in_event & series.counted)[0]) < needed:
+    if len(run_edges(series.in_event & series.counted)[0]) < needed:
         raise too_few
     series = series.only(running_mean(series.in_event, series.breaths_in(_WINDOW_S)) > 0)
     # The last part of a breath only fills the dead space, so losing it weighs differently. LG1 is for small swings.

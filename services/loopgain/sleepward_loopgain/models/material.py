@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from sleepward_loopgain.arrays import Flags
 from sleepward_loopgain.breaths.gases import Readings
 from sleepward_loopgain.breaths.montage import VENTILATION_ORDER, Montage
 from sleepward_loopgain.models.series import BreathSeries, NotIdentifiableError, build_series
-from sleepward_shared.context import Context, Stage, Therapy, seconds_within
+from sleepward_shared.context import Context, Stage, seconds_within
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.breathing import FlowEvent
+from sleepward_shared.summaries.oximetry import OximetryPeriod, seconds_by_period
 
 _PROPORTIONAL_ROLES = (Role.PAP_FLOW, Role.NASAL_PRESSURE, Role.AIRFLOW)
 _ENOUGH_UNTREATED_S = 1800
@@ -34,11 +37,9 @@ def gather_material(
     """Untreated sleep where there is enough of it, and otherwise the longest period: therapy changes the loop."""
     seconds = len(montage.valid)
     usable = montage.valid & context.counted_seconds(seconds)
-    pap, oxygen = (context.treated_seconds(seconds, therapy) for therapy in (Therapy.PAP, Therapy.OXYGEN))
-    untreated, *treated = (
-        usable & (pap == on_pap) & (oxygen == on_oxygen) for on_pap in (0, 1) for on_oxygen in (0, 1)
-    )
-    period = untreated if untreated.sum() >= _ENOUGH_UNTREATED_S else max(untreated, *treated, key=lambda p: p.sum())
+    periods = {name: usable & within for name, within in seconds_by_period(context, seconds).items()}
+    untreated = periods[OximetryPeriod.DIAGNOSTIC]
+    period = untreated if untreated.sum() >= _ENOUGH_UNTREATED_S else max(periods.values(), key=np.count_nonzero)
     sensor, _ = max(montage.duties(VENTILATION_ORDER), key=lambda duty: (duty[1] & period).sum())
     counted = period & sensor.envelope.valid
     series = build_series(sensor.breaths, counted, events, context.arousals) if counted.sum() >= _SHORTEST_S else None

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from sleepward_loopgain.arrays import Flags, Floats, cover, range_means, runs
+from sleepward_loopgain.arrays import Flags, Floats, cover, range_means
 from sleepward_loopgain.models.series import BreathSeries
+from sleepward_shared.context import run_edges
 
 _SMALLEST_SD = 0.04
 _TAIL_DEGREES = 6
@@ -15,14 +16,14 @@ _CLEARLY_BELOW = 0.75  # Of the drive.
 
 def reduced_runs(series: BreathSeries) -> Flags:
     """A first guess, which also takes the chemical undershoot for an obstruction."""
-    starts, ends = runs(series.breaths.amplitude <= 0.7)
+    starts, ends = run_edges(series.breaths.amplitude <= 0.7)
     long = ends - starts >= 2
     return cover(starts[long] - _ONSET_BREATHS, ends[long], len(series)) | series.known_obstructed
 
 
 def reopenings(series: BreathSeries, obstructed: Flags) -> Flags:
     """The first breath after each obstruction that was long and deep enough to be one."""
-    starts, ends = runs(obstructed)
+    starts, ends = run_edges(obstructed)
     real = ends[(ends - starts >= 2) & (range_means(series.breaths.amplitude, starts, ends) < 0.85)]
     return cover(real, real + 1, len(series))
 
@@ -55,6 +56,6 @@ def _without_shallow_tails(obstructed: Flags, clearly: Flags) -> Flags:
 
     A gain that is too high would otherwise take the first open breaths for obstructed, and so lose what disproves it.
     """
-    starts, ends = runs(obstructed)
+    starts, ends = run_edges(obstructed)
     last_clear = np.maximum.accumulate(np.where(clearly, np.arange(len(clearly)), -1))[ends - 1]
     return cover(starts, np.where(last_clear >= starts, last_clear + 1, ends), len(obstructed))

@@ -10,7 +10,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpttrf, dpttrs
 
 from sleepward_loopgain.arrays import Floats, Response, lagged, robust_sd, running_mean
 from sleepward_loopgain.models.series import BreathSeries, NotIdentifiableError, first_order
@@ -55,9 +54,8 @@ class Plant:
     def gas_mmhg(self, relative_gain: Floats | float = 1.0) -> Floats:
         """The best estimate of the gas after every breath, those without a reading included."""
         driven = first_order(relative_gain * (self.inputs @ self.gains), self.memory)
-        factors = _factorise(self.weight, self.memory, self.variance_ratio)
-        disturbed: Floats = dpttrs(*factors, self.weight * (self.readings_mmhg - driven))[0]
-        return driven + disturbed
+        surprises = self.weight * (self.readings_mmhg - driven)
+        return driven + _disturbance(surprises, self.weight, self.memory, self.variance_ratio)[0]
 
     def error_spectrum(self, frequency_hz: Floats) -> Floats:
         """Of what `gas_mmhg` misses: the part of the disturbance that the sensor's noise hides."""
@@ -108,27 +106,29 @@ def _inputs(series: BreathSeries) -> Floats:
     return np.column_stack([*lags, tissue, *bends, np.ones(len(series))])
 
 
-def _factorise(weight: Floats, memory: float, variance_ratio: float) -> tuple[Floats, Floats]:
-    """The hidden disturbance's precision given the readings. It is tridiagonal, so no loop over breaths is needed."""
+def _disturbance(surprises: Floats, weight: Floats, memory: float, variance_ratio: float) -> tuple[Floats, Floats]:
+    """The hidden disturbance behind weighted surprises, and the pivots of its precision, which is tridiagonal."""
+    from scipy.linalg.lapack import dptsv  # Slow to import, and most nights have no CO2.
+
     diagonal = weight + (1 + memory**2) / variance_ratio
     diagonal[[0, -1]] -= memory**2 / variance_ratio
-    pivots, multipliers, _ = dpttrf(diagonal, np.full(len(weight) - 1, -memory / variance_ratio))
-    return pivots, multipliers
+    pivots, _, disturbance, _ = dptsv(diagonal, np.full(len(weight) - 1, -memory / variance_ratio), surprises)
+    return disturbance, pivots
 
 
 def _maximise_likelihood(
     series: BreathSeries, inputs: Floats, readings: Floats, weight: Floats, start: tuple[float, float]
 ) -> Plant:
-    from scipy.optimize import minimize  # Slow to import, and most nights have no CO2.
+    from scipy.optimize import minimize
 
     count = np.count_nonzero(weight)
 
     def profile(parameters: Floats) -> tuple[float, Floats, Floats, float]:
         memory, log_ratio = parameters.tolist()
         columns = np.column_stack([first_order(inputs, memory), readings])
-        pivots, multipliers = _factorise(weight, memory, np.exp(log_ratio))
         weighted = weight[:, None] * columns
-        gram = weighted.T @ (columns - dpttrs(pivots, multipliers, weighted)[0])
+        disturbance, pivots = _disturbance(weighted, weight, memory, np.exp(log_ratio))
+        gram = weighted.T @ (columns - disturbance)
         inverse = np.linalg.inv(gram[:-1, :-1] + 1e-6 * np.eye(len(gram) - 1))
         gains = inverse @ gram[:-1, -1]
         variance = max(float(gram[-1, -1] - gains @ gram[:-1, -1]) / count, 1e-9)

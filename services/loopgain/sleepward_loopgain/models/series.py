@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg.lapack import dtbtrs
 
-from sleepward_loopgain.arrays import Flags, Floats, Response, cover, range_sums, running_mean, runs
+from sleepward_loopgain.arrays import Flags, Floats, Response, cover, lagged, range_sums, running_mean
 from sleepward_loopgain.breaths.segmentation import Breaths
-from sleepward_shared.context import Span
+from sleepward_shared.context import Span, run_edges
 from sleepward_shared.summaries.breathing import FlowEvent
 
 LG1_HZ = 1 / 60
@@ -17,6 +16,7 @@ _TYPICAL_S = 1200
 _SETTLING_S = 90  # After lost signal, until the breaths that set the drive are known again.
 _TRUSTED_APNOEA_LIMITS_S = (45, 90)
 _SILENT_AMPLITUDE = 0.2
+_FORGOTTEN = 1e-17
 
 
 class NotIdentifiableError(Exception):
@@ -57,11 +57,18 @@ def quality_weight(quality: Floats) -> Floats:
 
 
 def first_order(inputs: Floats, memory: Floats | float) -> Floats:
-    """Solves x[n] = memory[n] x[n - 1] + inputs[n], for each column."""
-    band = np.ones((2, len(inputs)))
-    band[1] = -np.roll(np.broadcast_to(memory, len(inputs)), -1)
-    solved: Floats = dtbtrs(band, inputs.reshape(len(inputs), -1), uplo="L", diag="U")[0]
-    return solved.reshape(inputs.shape)
+    """Solves x[n] = memory[n] x[n - 1] + inputs[n], for each column.
+
+    `memory` is one number, or has the shape of `inputs`. Each pass doubles the past that has been summed.
+    """
+    solved = inputs.astype(np.float64)
+    kept = np.array(memory, np.float64)  # Of the value `reach` steps back.
+    reach = 1
+    while reach < len(solved) and kept.max() > _FORGOTTEN:
+        solved[reach:] += (kept[reach:] if kept.ndim else kept) * solved[:-reach]
+        kept *= lagged(kept, reach) if kept.ndim else kept
+        reach *= 2
+    return solved
 
 
 def build_series(
@@ -90,7 +97,7 @@ def build_series(
 
 def _in_doubtful_silence(breaths: Breaths) -> Flags:
     """A silence far longer than the night's others may be a sensor out of place, and nothing would answer that."""
-    starts, ends = runs(breaths.amplitude <= _SILENT_AMPLITUDE)
+    starts, ends = run_edges(breaths.amplitude <= _SILENT_AMPLITUDE)
     lengths_s = range_sums(breaths.duration_s, starts, ends)
     apnoeas_s = lengths_s[lengths_s >= 10]
     usual_s = np.median(apnoeas_s) if len(apnoeas_s) >= 10 else 0

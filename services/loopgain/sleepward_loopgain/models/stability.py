@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from sleepward_loopgain.arrays import Floats, runs
+from sleepward_loopgain.arrays import Floats
 from sleepward_loopgain.models.tracking import STEP_S
 from sleepward_loopgain.models.var import VarFit
+from sleepward_shared.context import run_edges
 from sleepward_shared.summaries.loop_gain import Stability
 
 HORIZON_S = 120
@@ -56,7 +57,7 @@ def _co2_reserve_mmhg(fit: VarFit) -> float | None:
     """How far CO2 had fallen below its mean before the pauses that the controller itself explains."""
     series = fit.loop.series
     gas_mmhg, window = fit.co2.plant.gas_mmhg(), series.breaths_in(_WINDOW_S)
-    starts, ends = runs(series.breaths.paused)
+    starts, ends = run_edges(series.breaths.paused)
     lows_mmhg = [
         gas_mmhg[start - window : start].min()
         for start, end in zip(starts.tolist(), ends.tolist(), strict=True)

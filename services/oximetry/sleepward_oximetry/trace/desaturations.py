@@ -37,7 +37,7 @@ def find_desaturations(spo2: Series) -> tuple[Desaturation, ...]:
 def area_point_s(spo2: Series, event: Desaturation) -> float:
     """The area between the event's baseline and the trace."""
     baseline = spo2[event.nadir_s] + event.depth_points
-    return float(np.nansum(np.maximum(baseline - spo2[event.start_s : event.end_s], 0)))
+    return float(np.fmax(baseline - spo2[event.start_s : event.end_s], 0).sum())
 
 
 def _bridge_gaps(spo2: Series) -> Series:
