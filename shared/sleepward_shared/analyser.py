@@ -57,14 +57,22 @@ class Night(Generic[FeaturesT]):
     ended: bool  # False for the running summary of a night that is still streaming.
 
 
-@dataclass(frozen=True)
-class Analyser(Generic[StateT, FeaturesT, SummaryT]):
-    stream: Stream
+@dataclass(frozen=True, kw_only=True)
+class Extraction(Generic[StateT, FeaturesT]):
+    """All that a `Session` needs to run an extractor."""
+
     epoch_s: int
     state_type: type[StateT]
     features_type: type[FeaturesT]
     extractor: Callable[[Channels, StateT | None], Extractor[StateT, FeaturesT]]  # None starts a night.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analyser(Extraction[StateT, FeaturesT], Generic[StateT, FeaturesT, SummaryT]):
+    stream: Stream
     summarise: Callable[[Night[FeaturesT]], SummaryT]
+    # For live beds alone: a reading each second, as an alert cannot wait for an epoch. It may start in mid-night.
+    monitor: Extraction[Any, Any] | None = None
 
 
 AnyAnalyser = Analyser[Any, Any, Any]

@@ -13,5 +13,9 @@ class ConflictError(SleepwardError):
     """The request contradicts what is stored."""
 
 
+class ErasedError(ConflictError):
+    """The study was erased, and nothing may be stored for it."""
+
+
 class NotFoundError(SleepwardError):
     """What the request names is not stored."""

@@ -41,11 +41,15 @@ class Lane(StrEnum):
         return f"sleepward.{self}.findings"
 
 
+VITALS_TOPIC = "sleepward.live.vitals"
 RESCORE_TOPIC = "sleepward.rescore"
+DEAD_LETTER_TOPIC = "sleepward.dead-letters"
 ALL_TOPICS = (
     *(lane.topic(stream) for lane in Lane for stream in Stream),
     *(lane.findings_topic for lane in Lane),
+    VITALS_TOPIC,
     RESCORE_TOPIC,
+    DEAD_LETTER_TOPIC,
 )
 
 
@@ -125,3 +129,35 @@ class Rescore(Message, frozen=True, kw_only=True):
     streams: tuple[Stream, ...]
     duration_s: Seconds
     context: VersionedContext
+
+
+class Vitals(msgspec.Struct, frozen=True, array_like=True):
+    """What a stream's monitor read on a live bed. It may repeat earlier seconds, or follow a hole."""
+
+    run: Run
+    stream: Stream
+    start_s: int
+    readings: bytes | None  # The monitor's features, encoded, with a row for each second from `start_s`.
+    taken_s: float  # The worker has taken every sample before this.
+    published_at_s: float  # When the newest of them reached Kafka, by the sender's clock.
+    ended: bool
+
+
+class VitalsBatch(msgspec.Struct, frozen=True):
+    """The beds of one partition share a message, as a message costs more than its size does."""
+
+    vitals: tuple[Vitals, ...]
+    format_version: Literal[1] = 1
+
+
+class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
+    """A record that could not be used, or the place in a stream at which its analysis failed."""
+
+    format_version: Literal[1] = 1
+    service: str
+    topic: str
+    partition: int
+    offset: int
+    study: str | None
+    reason: str
+    head: bytes = b""  # The start of the record. All of it stays at `offset` until that expires.

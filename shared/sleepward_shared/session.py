@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from sleepward_shared import codec
-from sleepward_shared.analyser import Analyser, Epoch, FeaturesT, StateT, SummaryT
+from sleepward_shared.analyser import Epoch, Extraction, FeaturesT, StateT
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.signals import Channel, Role, Samples
 
@@ -31,24 +31,28 @@ class SessionSnapshot(msgspec.Struct, frozen=True):
     extractor_state: bytes
 
 
-class Session(Generic[StateT, FeaturesT, SummaryT]):
-    """One analyser at work on one night. Each method returns the features that it completed."""
+class Session(Generic[StateT, FeaturesT]):
+    """One extractor at work on one night. Each method returns the features that it completed."""
 
     def __init__(
-        self, analyser: Analyser[StateT, FeaturesT, SummaryT], channels: Sequence[Channel], state: StateT | None = None
+        self,
+        extraction: Extraction[StateT, FeaturesT],
+        channels: Sequence[Channel],
+        state: StateT | None = None,
+        position_s: float = 0.0,
     ) -> None:
         self.channels = {channel.role: channel for channel in channels}
-        self.position_s = 0.0  # The end of the last epoch that was analysed.
-        self._epoch_s = analyser.epoch_s
+        self.position_s = position_s  # The end of the last epoch that was analysed.
+        self._epoch_s = extraction.epoch_s
         self._waiting = {role: np.empty(0, np.float32) for role in self.channels}
-        self._extractor = analyser.extractor(self.channels, state)
+        self._extractor = extraction.extractor(self.channels, state)
 
     @classmethod
     def restore(
-        cls, analyser: Analyser[StateT, FeaturesT, SummaryT], snapshot: SessionSnapshot
-    ) -> "Session[StateT, FeaturesT, SummaryT]":
-        session = cls(analyser, snapshot.channels, codec.decode(snapshot.extractor_state, analyser.state_type))
-        session.position_s = snapshot.position_s
+        cls, extraction: Extraction[StateT, FeaturesT], snapshot: SessionSnapshot
+    ) -> "Session[StateT, FeaturesT]":
+        state = codec.decode(snapshot.extractor_state, extraction.state_type)
+        session = cls(extraction, snapshot.channels, state, snapshot.position_s)
         session._waiting = dict(snapshot.waiting)
         return session
 
@@ -70,6 +74,9 @@ class Session(Generic[StateT, FeaturesT, SummaryT]):
         while (end_s := self.position_s + self._epoch_s) <= until_s and self._has_samples_until(end_s):
             features.append(self._analyse_until(end_s))
         return features
+
+    def leaves_hole(self, blocks: Mapping[Role, Block]) -> bool:
+        return any(block.first_index > self._next_index(role) for role, block in blocks.items())
 
     def skip(self, start_s: float, end_s: float) -> list[FeaturesT]:
         """Take a stretch in which nothing was recorded."""

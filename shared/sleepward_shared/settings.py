@@ -1,6 +1,7 @@
 """Settings, from SLEEPWARD_* variables, then `settings.env`, then what `sleepward up` left in SLEEPWARD_HOME."""
 
 from pathlib import Path
+from typing import Literal
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError
@@ -19,12 +20,19 @@ class Settings(BaseSettings):
     kafka_servers: str | None = None
     kafka_username: str = "sleepward"
     kafka_password: SecretStr | None = None
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_tls: bool = False
+    kafka_ca_file: Path | None = None
+    kafka_partitions: int = Field(default=4, ge=1, le=4096)
     redis_url: SecretStr | None = None
     api_url: str | None = None
+    ingest_url: str | None = None
     api_token: SecretStr | None = None
     http_host: str = "127.0.0.1"
     channel_map: Path | None = None
     watch_dir: Path | None = None
+    alert_rules: Path | None = None
+    lab_name: str | None = None
 
     ecg_model: Path | None = None
     oximetry_model: Path | None = None

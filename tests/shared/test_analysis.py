@@ -29,8 +29,8 @@ def test_an_analysers_exception_ends_its_study_with_a_reason(fault):
     analysis.take(Chunk(run=RUN, blocks=numbered(ONE_HZ, 0, 60), end_s=60))
     analysis.take(Ended(run=RUN, duration_s=60))
 
-    finding = analysis.finding([])
+    finding = analysis.next_finding()()
 
     assert (finding.ended, finding.summary) == (True, None)
     assert finding.failure == "The analyser met an internal error (ZeroDivisionError)."
-    assert (analysis.has_finding, analysis.snapshot().session) == (False, None)
+    assert (analysis.owes_finding, analysis.snapshot().session) == (False, None)

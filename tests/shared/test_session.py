@@ -40,7 +40,9 @@ class Echo:
         return Seen(np.empty((0, 3)), np.empty(0), np.empty(0))
 
 
-ECHO = Analyser(Stream.OXIMETRY, 30, Count, Seen, Echo, summarise=None)
+ECHO = Analyser(
+    stream=Stream.OXIMETRY, epoch_s=30, state_type=Count, features_type=Seen, extractor=Echo, summarise=None
+)
 ONE_HZ = [Channel(Role.SPO2, 1), Channel(Role.PULSE, 1)]
 
 

@@ -16,7 +16,7 @@ from sleepward_severity.patient import Intake
 from sleepward_shared import codec
 from sleepward_shared.messages import Chunk, Lane
 from sleepward_shared.runtime.kafka import connection_options
-from sleepward_shared.runtime.ledger import Ledger
+from sleepward_shared.runtime.ledger import Ledger, Write
 from sleepward_shared.signals import Stream
 from tests.support.sender import ManualSender
 from tests.support.stack import analyzed
@@ -49,7 +49,7 @@ def test_a_malformed_chunk_fails_one_section_and_a_replay_mends_it(stack, short_
     sender = ManualSender(stack, short_night, study)
     messages = sender.messages()
     lost = next(i for i, (topic, m) in enumerate(messages) if topic == ECG_TOPIC and isinstance(m, Chunk) and i > 20)
-    malformed_before = counter(stack, "ecg", "malformed_records")
+    malformed_before = counter(stack, "ecg", "dead_letters")
 
     async def send_cut_off():
         async with AIOKafkaProducer(**connection_options(stack.settings)) as producer:
@@ -62,10 +62,10 @@ def test_a_malformed_chunk_fails_one_section_and_a_replay_mends_it(stack, short_
 
     report = stack.settled_report(study)
     assert (report["state"], report["ecg"]["status"], report["severity"]["grade"]) == ("failed", "unavailable", None)
-    assert "from 1200 s to 1400 s never arrived" in report["ecg"]["reason"]
+    assert "A message was malformed" in report["ecg"]["reason"]
     assert report["respiration"] == short_night_report["respiration"]
     assert stack.settled_report(f"{study}-neighbour") == short_night_report
-    assert counter(stack, "ecg", "malformed_records") == malformed_before + 1
+    assert counter(stack, "ecg", "dead_letters") == malformed_before + 1
 
     assert stack.run("replay", short_night, "--study", study).returncode == 0
     assert stack.settled_report(study) == short_night_report
@@ -104,9 +104,11 @@ async def test_the_ledger_refuses_a_worker_that_was_overtaken(stack, study):
     async with Redis.from_url(stack.settings.require("redis_url")) as redis:
         ledger = Ledger(redis, study)
         start = await ledger.read("topic", 0)
-        ahead = await ledger.commit("topic", 0, start, 7, [("SET", f"{study}:a", b"1"), ("RPUSH", f"{study}:b", b"2")])
+        ahead = await ledger.commit(
+            "topic", 0, start, 7, [Write(study, "SET", f"{study}:a", ["1"]), Write(study, "RPUSH", f"{study}:b", ["2"])]
+        )
 
-        assert await ledger.commit("topic", 0, start, 5, [("DEL", f"{study}:a"), ("RPUSH", f"{study}:b", b"3")]) is None
+        assert await ledger.commit("topic", 0, start, 5, [Write(study, "DEL", f"{study}:a")]) is None
         assert await ledger.read("topic", 0) == ahead
         assert (ahead.next_offset, await redis.get(f"{study}:a"), await redis.lrange(f"{study}:b", 0, -1)) == (
             7,

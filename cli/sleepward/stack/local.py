@@ -90,7 +90,9 @@ class LocalStack:
         addresses = {
             "SLEEPWARD_API_TOKEN": token,
             "SLEEPWARD_API_URL": f"http://{LOOPBACK}:{ports['severity']}",
+            "SLEEPWARD_INGEST_URL": f"http://{LOOPBACK}:{ports['ingest']}",
             "SLEEPWARD_KAFKA_SERVERS": f"{LOOPBACK}:{ports['kafka']}",
+            "SLEEPWARD_KAFKA_SASL_MECHANISM": "PLAIN",
             "SLEEPWARD_KAFKA_USERNAME": KAFKA_USERNAME,
             "SLEEPWARD_KAFKA_PASSWORD": kafka_password,
             "SLEEPWARD_REDIS_URL": f"redis://:{redis_password}@{LOOPBACK}:{ports['redis']}",

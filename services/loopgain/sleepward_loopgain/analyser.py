@@ -15,4 +15,11 @@ EPOCH_S = 30
 
 def build_analyser(models: ModelPaths) -> Analyser[BreathingState, BreathingFeatures, BreathingSummary]:
     with_model = partial(summarise, phenotypes=load_model(models.phenotypes) if models.phenotypes else None)
-    return Analyser(Stream.RESPIRATION, EPOCH_S, BreathingState, BreathingFeatures, BreathingExtractor, with_model)
+    return Analyser(
+        stream=Stream.RESPIRATION,
+        epoch_s=EPOCH_S,
+        state_type=BreathingState,
+        features_type=BreathingFeatures,
+        extractor=BreathingExtractor,
+        summarise=with_model,
+    )

@@ -12,9 +12,9 @@ from sleepward_severity.store import StudyStore
 from sleepward_severity.study import Study
 from sleepward_shared.messages import Finding, Lane
 from sleepward_shared.runtime.consumer import Subscription
-from sleepward_shared.runtime.delivery import Handler, Record
+from sleepward_shared.runtime.handler import Handler, messages_of
 from sleepward_shared.runtime.kafka import Sender
-from sleepward_shared.runtime.ledger import Write
+from sleepward_shared.runtime.records import Record
 from sleepward_shared.runtime.service import Connections, Service
 
 logger = logging.getLogger(__name__)
@@ -31,15 +31,16 @@ def severity_service(connections: Connections) -> Service:
     )
 
 
-class FindingsHandler(Handler):
+class FindingsHandler(Handler[Finding]):
+    message_type = Finding
+
     def __init__(self, store: StudyStore) -> None:
         self._store = store
 
-    async def handle(self, records: Sequence[Record]) -> list[Write]:
+    async def handle(self, records: Sequence[Record[Finding]]) -> None:
         by_study: dict[str, list[Finding]] = {}
-        for record in records:
-            if finding := record.decode(Finding):
-                by_study.setdefault(finding.run.study, []).append(finding)
+        for finding in messages_of(records):
+            by_study.setdefault(finding.run.study, []).append(finding)
         for study_id, findings in by_study.items():
             try:
                 await self._store.update(study_id, partial(Study.with_findings, findings=findings))
@@ -51,7 +52,6 @@ class FindingsHandler(Handler):
                 reason = f"Its results could not be joined into the report ({type(error).__name__})."
                 failures = [Finding.failed(finding.run, finding.stream, reason) for finding in findings]
                 await self._store.update(study_id, partial(Study.with_findings, findings=failures))
-        return []
 
 
 async def _send_owed_messages(store: StudyStore, sender: Sender) -> None:

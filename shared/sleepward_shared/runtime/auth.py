@@ -1,8 +1,11 @@
 """The bearer token that every route but health asks for."""
 
 import secrets
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any
 
-from fastapi import HTTPException, Request, Response, status
+from fastapi import Depends, HTTPException, Request, Response, status
 from fastapi.responses import JSONResponse
 
 from sleepward_shared.errors import SleepwardError
@@ -34,3 +37,40 @@ class TokenCheck:
     async def __call__(self, request: Request) -> None:
         if not self.passes(request):
             raise HTTPException(status.HTTP_401_UNAUTHORIZED, _ADVICE, _CHALLENGE)
+
+
+class Permission(StrEnum):
+    READ = "read"  # Studies, reports, signals and the ward.
+    CARE = "care"  # Admit, enter intake, write notes, acknowledge alerts, end and reassign studies.
+    SEND = "send"  # Publish recordings, samples and scoring.
+    SCORE = "score"  # Edit a study's events.
+    SIGN = "sign"  # Interpret, sign and amend.
+    LABEL = "label"  # Label ECG strips.
+    EXPORT = "export"  # Download data of many studies at once.
+    ADMINISTER = "administer"  # Users, tokens, the audit log and erasure.
+    MONITOR = "monitor"  # Metrics.
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    full_name: str
+    permissions: frozenset[Permission]
+
+
+async def _caller(request: Request) -> Caller:
+    return await request.app.state.identify(request)  # type: ignore[no-any-return]
+
+
+CurrentCaller = Annotated[Caller, Depends(_caller)]
+
+
+def needs(permission: Permission) -> Any:
+    """The dependency that guards a route."""
+
+    async def guard(request: Request, caller: CurrentCaller) -> None:
+        request.state.caller = caller
+        if permission not in caller.permissions:
+            raise HTTPException(status.HTTP_403_FORBIDDEN, f"This needs the permission to {permission}.")
+
+    return Depends(guard)

@@ -1,6 +1,7 @@
 """Faust, used for delivery alone: its tables and its exactly-once mode lose state when a worker is killed."""
 
 import asyncio
+import contextlib
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,13 +9,15 @@ from typing import Any
 
 import faust
 
-from sleepward_shared.runtime.delivery import BATCH_RECORDS, Handler, PartitionDelivery, Record
-from sleepward_shared.runtime.kafka import MAX_MESSAGE_BYTES
+from sleepward_shared.runtime.delivery import BATCH_RECORDS, PartitionDelivery
+from sleepward_shared.runtime.handler import Handler
+from sleepward_shared.runtime.kafka import MAX_MESSAGE_BYTES, Sender, tls_context
 from sleepward_shared.runtime.ledger import Ledger
+from sleepward_shared.runtime.records import RawRecord, Source
 from sleepward_shared.settings import Settings
 
 _BATCH_WAIT_S = 0.1
-_IDLE_CHECK_S = 0.5
+_TICK_S = 0.25
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,16 @@ class Subscription:
     """Topics that share one Kafka consumer, each with the maker of its handlers."""
 
     name: str
-    handlers: Mapping[str, Callable[[], Handler]]
+    handlers: Mapping[str, Callable[[], Handler[Any]]]
 
 
 class Consumer:
-    def __init__(self, service: str, subscription: Subscription, settings: Settings, ledger: Ledger) -> None:
+    def __init__(
+        self, service: str, subscription: Subscription, settings: Settings, ledger: Ledger, sender: Sender
+    ) -> None:
         self.ready = False
+        self._service = service
+        self._sender = sender
         self._group = f"sleepward-{service}-{subscription.name}"
         self._subscription = subscription
         self._settings = settings
@@ -46,17 +53,31 @@ class Consumer:
                 self.ready = not app.should_stop
                 stopped = asyncio.create_task(app.wait_until_stopped())
                 while not (self._failure.done() or stopped.done() or app.crashed):
-                    await asyncio.wait([self._failure, stopped], timeout=_IDLE_CHECK_S)
+                    await asyncio.wait([self._failure, stopped], timeout=_TICK_S)
                     async with self._working:
-                        for delivery in self._partitions.values():
-                            await delivery.catch_up()
+                        # After a fault a handler may be half-way through a batch, which must never be saved.
+                        if not self._failure.done():
+                            await self._tick(app)
                 if self._failure.done():
                     self._failure.result()
                 raise RuntimeError(f"Faust stopped consuming for {self._group}") from app.crash_reason
             finally:
                 self.ready = False
+                for delivery in self._partitions.values():
+                    delivery.close()
                 # Leaving the group hands the partitions over at once, but a broker that is gone must not block exit.
                 await asyncio.wait([asyncio.create_task(app.stop())], timeout=5)
+
+    async def _tick(self, app: faust.App) -> None:
+        assigned = {each for each in app.consumer.assignment() if each.topic in self._subscription.handlers}
+        for lost in self._partitions.keys() - assigned:
+            self._partitions.pop(lost).close()
+        for partition in assigned:
+            end_offset = None
+            # A rebalance, which runs in another thread, may have taken the partition meanwhile.
+            with contextlib.suppress(AssertionError):
+                end_offset = app.consumer.highwater(partition)
+            await self._delivery(*partition).tick(end_offset)
 
     async def _consume(self, stream: Any) -> None:
         async for events in stream.noack_take(BATCH_RECORDS, within=_BATCH_WAIT_S):
@@ -74,19 +95,21 @@ class Consumer:
     def _delivery(self, topic: str, partition: int) -> PartitionDelivery:
         if (topic, partition) not in self._partitions:
             self._partitions[topic, partition] = PartitionDelivery(
-                self._settings, self._ledger, topic, partition, self._subscription.handlers[topic]
+                Source(self._service, topic, partition),
+                self._subscription.handlers[topic],
+                self._settings,
+                self._ledger,
+                self._sender,
             )
         return self._partitions[topic, partition]
 
     def _faust_app(self, data_dir: str) -> faust.App:
         settings = self._settings
-        password = settings.kafka_password
         return faust.App(
             self._group,
             loop=asyncio.get_running_loop(),
             broker=[f"kafka://{server}" for server in settings.require("kafka_servers").split(",")],
-            broker_credentials=password
-            and faust.SASLCredentials(username=settings.kafka_username, password=password.get_secret_value()),
+            broker_credentials=_credentials(settings),
             datadir=data_dir,
             key_serializer="raw",
             value_serializer="raw",
@@ -105,12 +128,24 @@ class Consumer:
         )
 
 
-def _consecutive_runs(messages: Sequence[Any]) -> Iterator[tuple[tuple[str, int], list[Record]]]:
-    runs: dict[tuple[str, int], list[Record]] = {}
+def _credentials(settings: Settings) -> faust.SASLCredentials | faust.SSLCredentials | None:
+    tls = tls_context(settings)
+    if settings.kafka_password is None:
+        return faust.SSLCredentials(tls) if tls else None
+    return faust.SASLCredentials(
+        username=settings.kafka_username,
+        password=settings.kafka_password.get_secret_value(),
+        mechanism=settings.kafka_sasl_mechanism,
+        ssl_context=tls,
+    )
+
+
+def _consecutive_runs(messages: Sequence[Any]) -> Iterator[tuple[tuple[str, int], list[RawRecord]]]:
+    runs: dict[tuple[str, int], list[RawRecord]] = {}
     for message in messages:
         partition = (message.topic, message.partition)
         if partition in runs and runs[partition][-1].offset + 1 != message.offset:
             yield partition, runs.pop(partition)
-        record = Record(message.topic, message.offset, message.key, message.value, message.timestamp)
+        record = RawRecord(message.offset, message.key, message.value, message.timestamp)
         runs.setdefault(partition, []).append(record)
     yield from runs.items()

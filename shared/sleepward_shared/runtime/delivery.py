@@ -1,114 +1,139 @@
-"""Hands a partition's records to a handler with none left out, whatever Faust delivers.
+"""Hands a partition's records to a handler with none left out, whatever Faust delivers."""
 
-A record may be handed over more than once, so handlers are idempotent.
-"""
-
+import contextlib
 import logging
 import time
-from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Callable, Sequence
 from typing import Any
 
-import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from sleepward_shared import codec
+from sleepward_shared.messages import DeadLetter
 from sleepward_shared.runtime import metrics
-from sleepward_shared.runtime.kafka import connection_options
-from sleepward_shared.runtime.ledger import Ledger, Write
+from sleepward_shared.runtime.handler import Handler, send_dead_letters
+from sleepward_shared.runtime.kafka import Sender, connection_options
+from sleepward_shared.runtime.ledger import Ledger, Position
+from sleepward_shared.runtime.records import RawRecord, Source, decode
 from sleepward_shared.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 BATCH_RECORDS = 64
 
-
-@dataclass(frozen=True)
-class Record:
-    topic: str
-    offset: int
-    key: bytes | None
-    value: bytes | None
-    published_at_s: float
-
-    def decode(self, into: Any) -> Any | None:
-        """The message, or None where the record does not hold one of that type."""
-        try:
-            return codec.decode(self.value or b"", into)
-        except msgspec.DecodeError as error:
-            metrics.MALFORMED_RECORDS.labels(self.topic).inc()
-            logger.error("The record at offset %d of %s is malformed: %s", self.offset, self.topic, error)
-            return None
-
-
-class Handler(ABC):
-    """Works on one partition. It may cache what it saved: it is replaced when another worker has moved on."""
-
-    @property
-    def is_due(self) -> bool:
-        """Whether it has put off work, and wants to be called even if no record comes."""
-        return False
-
-    @abstractmethod
-    async def handle(self, records: Sequence[Record]) -> Sequence[Write]:
-        """Finishes all other effects, then returns the Redis writes that must be saved with the offset."""
+_QUIET_S = 3.0
+_MOST_RECORDS_A_TICK = 16 * BATCH_RECORDS
 
 
 class PartitionDelivery:
+    """The ledger says what is done. Faust's own offsets only say where it starts to read."""
+
     def __init__(
-        self, settings: Settings, ledger: Ledger, topic: str, partition: int, new_handler: Callable[[], Handler]
+        self,
+        source: Source,
+        new_handler: Callable[[], Handler[Any]],
+        settings: Settings,
+        ledger: Ledger,
+        sender: Sender,
     ) -> None:
+        self._source = source
+        self._new_handler = new_handler
         self._settings = settings
         self._ledger = ledger
-        self._topic = topic
-        self._partition = partition
-        self._new_handler = new_handler
+        self._sender = sender
         self._handler = new_handler()
-        self._stamp: str | None = None
+        self._saved: Position | None = None
+        self._handled = range(0)  # The offsets that this handler has had.
+        self._save_at_s = 0.0
+        self._heard_at_s = self._checked_at_s = time.monotonic()
 
-    async def deliver(self, records: Sequence[Record]) -> None:
-        """Returns once the records' work is saved. `records` have consecutive offsets."""
-        next_offset = (await self._ledger.read(self._topic, self._partition)).next_offset
-        # Faust can skip records after a rebalance, and Redis can be restored to an earlier state.
-        if records[0].offset > next_offset:
-            logger.warning(
-                "Fetching %s[%d] from offset %d, which was skipped", self._topic, self._partition, next_offset
-            )
-            async for skipped in self._fetch(next_offset, records[0].offset):
-                metrics.REFETCHED_RECORDS.labels(self._topic).inc(len(skipped))
-                await self._commit(skipped)
-        await self._commit(records)
+    async def deliver(self, records: Sequence[RawRecord]) -> None:
+        """`records` have consecutive offsets."""
+        if self._saved is None or records[0].offset != self._handled.stop:
+            await self._follow_ledger()
+        # Faust skips records after a rebalance, and starts past those that a killed worker had not saved.
+        while records[0].offset > self._handled.stop:
+            await self._fetch_until(records[0].offset)
+        if fresh := [record for record in records if record.offset not in self._handled]:
+            await self._handle(fresh)
+            await self._save_if_due()
+        self._heard_at_s = time.monotonic()
 
-    async def catch_up(self) -> None:
-        if self._handler.is_due:
-            await self._commit([])
+    async def tick(self, end_offset: int | None) -> None:
+        """`end_offset` is that of the partition, once the broker has told it."""
+        if self._saved is None or time.monotonic() - self._checked_at_s > _QUIET_S:
+            await self._follow_ledger()
+        if end_offset is not None:
+            lag_records = max(0, end_offset - self._handled.stop)
+            metrics.LAG.labels(self._source.topic, self._source.partition).set(lag_records)
+            if not lag_records:
+                self._heard_at_s = time.monotonic()
+            elif time.monotonic() - self._heard_at_s > _QUIET_S:
+                # Faust is already past these, and no later record may ever come to show the jump.
+                await self._fetch_until(min(end_offset, self._handled.stop + _MOST_RECORDS_A_TICK))
+        await self._handler.tick()
+        await self._save_if_due()
 
-    async def _commit(self, records: Sequence[Record]) -> None:
-        saved = None
-        while saved is None:
-            position = await self._ledger.read(self._topic, self._partition)
-            if position.stamp != self._stamp:
-                self._handler = self._new_handler()
-            self._stamp = None  # Until the commit, the handler's cache is ahead of Redis.
-            writes = await self._handler.handle(records)
-            if not records and not writes:
-                return  # The partition has gone to another worker, which is left undisturbed.
-            next_offset = records[-1].offset + 1 if records else position.next_offset
-            saved = await self._ledger.commit(self._topic, self._partition, position, next_offset, writes)
-        self._stamp = saved.stamp
-        metrics.RECORDS.labels(self._topic).inc(len(records))
-        metrics.RECORD_BYTES.labels(self._topic).inc(sum(len(record.value or b"") for record in records))
+    def close(self) -> None:
+        self._handler.close()
+        with contextlib.suppress(KeyError):
+            metrics.LAG.remove(self._source.topic, self._source.partition)
+
+    async def _follow_ledger(self) -> None:
+        """Starts afresh from the ledger if another worker has moved it, or Redis was rolled back."""
+        position = await self._ledger.read(self._source.topic, self._source.partition)
+        self._checked_at_s = time.monotonic()
+        if position != self._saved:
+            self._handler.close()
+            self._handler = self._new_handler()
+            self._saved, self._handled = position, range(position.next_offset, position.next_offset)
+
+    async def _handle(self, raw_records: Sequence[RawRecord]) -> None:
+        records = [decode(self._source, raw, self._handler.message_type) for raw in raw_records]
+        if letters := [record.message for record in records if isinstance(record.message, DeadLetter)]:
+            await send_dead_letters(self._sender, letters)
+        await self._handler.handle(records)
+        # Records from before the ledger's offset are repeats, or those of a topic that was made anew.
+        self._handled = range(min(self._handled.start, records[0].offset), records[-1].offset + 1)
+
+        topic, now_s = self._source.topic, time.time()
+        metrics.RECORDS.labels(topic).inc(len(records))
+        metrics.RECORD_BYTES.labels(topic).inc(sum(len(raw.value or b"") for raw in raw_records))
+        delay = metrics.RECORD_DELAY.labels(topic)
         for record in records:
-            metrics.RECORD_DELAY.labels(self._topic).observe(max(0.0, time.time() - record.published_at_s))
+            delay.observe(max(0.0, now_s - record.published_at_s))
 
-    async def _fetch(self, first_offset: int, end_offset: int) -> AsyncIterator[list[Record]]:
+    async def _save_if_due(self) -> None:
+        assert self._saved is not None
+        if self._handled.stop == self._saved.next_offset or time.monotonic() < self._save_at_s:
+            return
+        if (writes := await self._handler.save()) is None:
+            return
+        topic, partition = self._source.topic, self._source.partition
+        if saved := await self._ledger.commit(topic, partition, self._saved, self._handled.stop, writes):
+            self._saved, self._save_at_s = saved, time.monotonic() + self._handler.save_interval_s
+        else:
+            await self._follow_ledger()
+
+    async def _fetch_until(self, end_offset: int) -> None:
+        """Stops early where another worker turns out to have the partition."""
+        handler, place = self._handler, {"topic": self._source.topic, "partition": self._source.partition}
+        logger.info("Fetching offsets %d to %d, which are not saved", self._handled.stop, end_offset, extra=place)
+        async with contextlib.aclosing(self._fetch(self._handled.stop, end_offset)) as batches:
+            async for records in batches:
+                metrics.REFETCHED_RECORDS.labels(self._source.topic).inc(len(records))
+                await self._handle(records)
+                await self._save_if_due()
+                if self._handler is not handler:
+                    return
+        self._handled = range(self._handled.start, end_offset)
+
+    async def _fetch(self, first_offset: int, end_offset: int) -> AsyncGenerator[list[RawRecord], None]:
         """What Kafka still holds of a range. The handler notices what has expired, as samples are numbered."""
-        partition = TopicPartition(self._topic, self._partition)
+        partition = TopicPartition(self._source.topic, self._source.partition)
         async with AIOKafkaConsumer(**connection_options(self._settings), auto_offset_reset="earliest") as consumer:
             consumer.assign([partition])
             consumer.seek(partition, first_offset)
             while await consumer.position(partition) < end_offset:
                 fetched = (await consumer.getmany(timeout_ms=1000, max_records=BATCH_RECORDS)).get(partition, [])
                 if wanted := [each for each in fetched if each.offset < end_offset]:
-                    yield [Record(self._topic, r.offset, r.key, r.value, r.timestamp / 1000) for r in wanted]
+                    yield [RawRecord(r.offset, r.key, r.value, r.timestamp / 1000) for r in wanted]

@@ -6,11 +6,12 @@ from typing import Annotated, TypeVar
 import msgspec
 from fastapi import Depends, FastAPI, HTTPException, Request, Response, status
 from fastapi.responses import JSONResponse
+from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from sleepward_shared.errors import ConflictError, NotFoundError, OutageError, SleepwardError
 from sleepward_shared.messages import check_study_id
-from sleepward_shared.runtime.auth import TokenCheck
+from sleepward_shared.runtime.auth import Caller, Permission, TokenCheck
 from sleepward_shared.settings import Settings
 
 T = TypeVar("T")
@@ -18,10 +19,16 @@ T = TypeVar("T")
 _STATUS_CODES: dict[type[Exception], int] = {ConflictError: 409, NotFoundError: 404, OutageError: 503}
 
 
-def service_app(settings: Settings) -> FastAPI:
+def service_app(settings: Settings, redis: Redis) -> FastAPI:
     """An app in which all of /api needs the token. It has no generated documentation, which would need none."""
     app = FastAPI(title="Sleepward", openapi_url=None, redirect_slashes=False)
     token_check = TokenCheck(settings)
+
+    async def identify(request: Request) -> Caller:
+        await token_check(request)
+        return Caller("stack", "The stack's own token", frozenset(Permission))
+
+    app.state.identify = identify
 
     @app.middleware("http")
     async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -32,7 +39,9 @@ def service_app(settings: Settings) -> FastAPI:
 
     @app.exception_handler(SleepwardError)
     async def refuse(_: Request, error: Exception) -> Response:
-        return JSONResponse({"detail": str(error)}, _STATUS_CODES.get(type(error), 422))
+        return JSONResponse(
+            {"detail": str(error)}, next((code for kind, code in _STATUS_CODES.items() if isinstance(error, kind)), 422)
+        )
 
     @app.exception_handler(RedisError)
     async def report_outage(_: Request, __: Exception) -> Response:

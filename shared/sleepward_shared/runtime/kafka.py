@@ -1,6 +1,7 @@
 """Connects to Kafka, creates the topics and sends messages."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -17,21 +18,31 @@ from sleepward_shared.settings import Settings
 MAX_MESSAGE_BYTES = 4 << 20
 
 _SEND_TIMEOUT_S = 60
-_PARTITIONS = 4
 _HOUR_MS = 3_600_000
 _TOPIC_CONFIG = {
     "max.message.bytes": str(2 * MAX_MESSAGE_BYTES),
+    "compression.type": "uncompressed",  # A record in a codec that a worker lacks would stop its partition.
     "retention.ms": str(72 * _HOUR_MS),
     "segment.ms": str(12 * _HOUR_MS),  # Only a closed segment can expire.
 }
 
 
+def tls_context(settings: Settings) -> ssl.SSLContext | None:
+    """Naming an authority asks for TLS too, so that a forgotten switch cannot send signals in the clear."""
+    wanted = settings.kafka_tls or settings.kafka_ca_file
+    return ssl.create_default_context(cafile=settings.kafka_ca_file) if wanted else None
+
+
 def connection_options(settings: Settings) -> dict[str, Any]:
-    options: dict[str, Any] = {"bootstrap_servers": settings.require("kafka_servers")}
+    tls = tls_context(settings)
+    options: dict[str, Any] = {
+        "bootstrap_servers": settings.require("kafka_servers").split(","),
+        "security_protocol": ("SASL_" if settings.kafka_password else "") + ("SSL" if tls else "PLAINTEXT"),
+        "ssl_context": tls,
+    }
     if settings.kafka_password:
         options |= {
-            "security_protocol": "SASL_PLAINTEXT",
-            "sasl_mechanism": "PLAIN",
+            "sasl_mechanism": settings.kafka_sasl_mechanism,
             "sasl_plain_username": settings.kafka_username,
             "sasl_plain_password": settings.kafka_password.get_secret_value(),
         }
@@ -46,7 +57,10 @@ async def create_topics(settings: Settings) -> None:
         missing = set(ALL_TOPICS) - set(await admin.list_topics())
         if not missing:
             return
-        topics = [NewTopic(name, _PARTITIONS, 1, topic_configs=_TOPIC_CONFIG) for name in sorted(missing)]
+        # A study must have the same partition number in every topic, so a new topic follows those that exist.
+        existing = await admin.describe_topics(list(present)) if (present := set(ALL_TOPICS) - missing) else []
+        partitions = max((len(topic["partitions"]) for topic in existing), default=0) or settings.kafka_partitions
+        topics = [NewTopic(name, partitions, 1, topic_configs=_TOPIC_CONFIG) for name in sorted(missing)]
         for topic in topics:
             topic.replication_factor = -1  # Kafka's code for its default, which NewTopic refuses as an argument.
         for name, code, *_ in (await admin.create_topics(topics)).topic_errors:
@@ -62,12 +76,19 @@ class Sender:
 
     async def send(self, messages: Iterable[tuple[str, Message]]) -> None:
         """Sends each message to its topic, in order, and returns once the broker has them all."""
+        await self.send_keyed((topic, message.run.study, message) for topic, message in messages)
+
+    async def reaches_broker(self) -> bool:
+        return bool(await self._producer.client.force_metadata_update())
+
+    async def send_keyed(self, messages: Iterable[tuple[str, str, object]]) -> None:
+        """Takes a topic, a study's id and a struct for each message."""
         try:
             # An idempotent producer retries for ever, so a broker that is gone shows only as silence.
             async with asyncio.timeout(_SEND_TIMEOUT_S):
                 deliveries = [
-                    await self._producer.send(topic, codec.encode(message), key=message.run.study.encode())
-                    for topic, message in messages
+                    await self._producer.send(topic, codec.encode(message), key=study.encode())
+                    for topic, study, message in messages
                 ]
                 await asyncio.gather(*deliveries)
         except (KafkaError, TimeoutError) as error:
@@ -83,7 +104,9 @@ async def open_sender(settings: Settings) -> AsyncIterator[Sender]:
         try:
             await asyncio.wait_for(producer.start(), _SEND_TIMEOUT_S)
         except (KafkaError, TimeoutError) as error:
-            raise OutageError(f"Kafka does not answer at {settings.kafka_servers}, or refuses the password.") from error
+            raise OutageError(
+                f"Kafka does not answer at {settings.kafka_servers}, or refuses the password or TLS."
+            ) from error
         yield Sender(producer)
     finally:
         # Whatever was awaited has been delivered; `stop` would wait without end for the rest.

@@ -7,19 +7,33 @@ from typing import Literal
 
 from redis.asyncio import Redis
 
-Write = tuple[Literal["SET", "RPUSH"], str, bytes] | tuple[Literal["DEL"], str]
+from sleepward_shared.erasure import ERASED_KEY
 
-# KEYS: the ledger, then a key for each write. ARGV: the stamp that was read, a new stamp, the next offset, then a
-# command and a value for each write.
+# KEYS: the ledger, the erased studies, then a key for each write. ARGV: the stamp that was read, a new stamp, the next
+# offset, then for each write its study, its command, the number of its arguments and those.
 _COMMIT = """
 if (redis.call('HGET', KEYS[1], 'stamp') or '') ~= ARGV[1] then return 0 end
-for i = 2, #KEYS do
-    local command, value = ARGV[2 * i], ARGV[2 * i + 1]
-    if command == 'DEL' then redis.call(command, KEYS[i]) else redis.call(command, KEYS[i], value) end
+local at = 4
+for i = 3, #KEYS do
+    local last = at + 2 + tonumber(ARGV[at + 2])
+    if redis.call('SISMEMBER', KEYS[2], ARGV[at]) == 0 then
+        redis.call(ARGV[at + 1], KEYS[i], unpack(ARGV, at + 3, last))
+    end
+    at = last + 1
 end
 redis.call('HSET', KEYS[1], 'stamp', ARGV[2], 'next_offset', ARGV[3])
 return 1
 """
+
+
+@dataclass(frozen=True)
+class Write:
+    """A Redis command on one key. It is left out if its study has been erased."""
+
+    study: str
+    command: Literal["SET", "RPUSH", "DEL", "HSET", "HDEL"]
+    key: str
+    arguments: Sequence[str | int | bytes] = ()
 
 
 @dataclass(frozen=True)
@@ -43,11 +57,10 @@ class Ledger:
     ) -> Position | None:
         """Applies the writes and moves the offset, or does nothing if the partition has moved `since`."""
         position = Position(next_offset, secrets.token_hex(8))
-        keys = [self._key(topic, partition)]
+        keys = [self._key(topic, partition), ERASED_KEY, *(write.key for write in writes)]
         arguments: list[str | int | bytes] = [since.stamp, position.stamp, next_offset]
         for write in writes:
-            keys.append(write[1])
-            arguments += [write[0], b"" if write[0] == "DEL" else write[2]]
+            arguments += [write.study, write.command, len(write.arguments), *write.arguments]
         return position if await self._commit(keys, arguments) else None
 
     def _key(self, topic: str, partition: int) -> str:

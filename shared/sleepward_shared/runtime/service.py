@@ -5,19 +5,21 @@ import contextlib
 import logging
 import signal
 import socket
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+import sys
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import uvicorn
-from fastapi import Depends, FastAPI, Response, status
+from fastapi import FastAPI, Response, status
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pythonjsonlogger.json import JsonFormatter
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from sleepward_shared.errors import SleepwardError
-from sleepward_shared.runtime.auth import TokenCheck
+from sleepward_shared.runtime.auth import Permission, needs
 from sleepward_shared.runtime.consumer import Consumer, Subscription
 from sleepward_shared.runtime.http import service_app
 from sleepward_shared.runtime.kafka import Sender, create_topics, open_sender
@@ -41,26 +43,40 @@ class Service:
 
 def serve(name: str, settings: Settings, port: int, build: Callable[[Connections], Service]) -> None:
     """Returns on SIGINT or SIGTERM, and raises on a fault, for the supervisor to start the service again."""
-    logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {name} %(levelname)s %(name)s: %(message)s")
-    for package in ("sleepward_shared", f"sleepward_{name}"):
-        logging.getLogger(package).setLevel(logging.INFO)
-    # It would be said for every connection; docs/operations.md says it once.
-    logging.getLogger("aiokafka.conn").addFilter(lambda record: "in the clear" not in str(record.msg))
+    _log_as_json(name)
+    # A thread that summarises a night would otherwise hold up the live beds for 5 ms at each turn.
+    sys.setswitchinterval(0.0005)
     try:
         asyncio.run(_serve(name, settings, port, build))
     except RedisError as error:
         raise SleepwardError(f"Redis cannot be used: {error}") from None
 
 
+def _log_as_json(service: str) -> None:
+    handler = logging.StreamHandler()
+    names = {"levelname": "level", "name": "logger"}
+    handler.setFormatter(
+        JsonFormatter(
+            ["levelname", "name", "message"], rename_fields=names, static_fields={"service": service}, timestamp=True
+        )
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.captureWarnings(capture=True)
+    for package in ("sleepward_shared", f"sleepward_{service}"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    # It would be said for every connection; docs/operations.md says it once.
+    logging.getLogger("aiokafka.conn").addFilter(lambda record: "in the clear" not in str(record.msg))
+
+
 async def _serve(name: str, settings: Settings, port: int, build: Callable[[Connections], Service]) -> None:
-    token_check = TokenCheck(settings)
     async with Redis.from_url(settings.require("redis_url")) as redis, open_sender(settings) as sender:
         await redis.ping()
         await create_topics(settings)
-        service = build(Connections(settings, redis, sender))
-        consumers = [Consumer(name, each, settings, Ledger(redis, name)) for each in service.subscriptions]
-        app = service.app or service_app(settings)
-        _add_monitoring(app, consumers, redis, token_check)
+        connections = Connections(settings, redis, sender)
+        service = build(connections)
+        consumers = [Consumer(name, each, settings, Ledger(redis, name), sender) for each in service.subscriptions]
+        app = service.app or service_app(settings, redis)
+        _add_monitoring(app, consumers, connections)
         # Paths name studies, so requests are not logged.
         server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2))
         listener = socket.create_server((settings.http_host, port))
@@ -86,15 +102,23 @@ class _Server(uvicorn.Server):
         yield
 
 
-def _add_monitoring(app: FastAPI, consumers: Sequence[Consumer], redis: Redis, token_check: TokenCheck) -> None:
+async def _answers(probe: Awaitable[bool]) -> bool:
+    try:
+        return await asyncio.wait_for(asyncio.shield(probe), timeout=2)
+    except (RedisError, TimeoutError):
+        return False
+
+
+def _add_monitoring(app: FastAPI, consumers: Sequence[Consumer], connections: Connections) -> None:
     @app.get("/health")
     async def health() -> Response:
-        checks = {"kafka": all(consumer.ready for consumer in consumers), "redis": False}
-        with contextlib.suppress(RedisError, TimeoutError):
-            checks["redis"] = await asyncio.wait_for(redis.ping(), timeout=2)
+        kafka, redis = await asyncio.gather(
+            _answers(connections.sender.reaches_broker()), _answers(connections.redis.ping())
+        )
+        checks = {"kafka": kafka and all(consumer.ready for consumer in consumers), "redis": redis}
         healthy = all(checks.values())
         return JSONResponse(checks, status.HTTP_200_OK if healthy else status.HTTP_503_SERVICE_UNAVAILABLE)
 
-    @app.get("/metrics", dependencies=[Depends(token_check)])
+    @app.get("/metrics", dependencies=[needs(Permission.MONITOR)])
     async def metrics() -> Response:
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -1,102 +1,157 @@
-"""The worker that every analyser runs in. docs/architecture.md states its delivery guarantee."""
+"""The worker that every analyser runs in. docs/delivery.md states its guarantee."""
 
 import asyncio
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import cast
 
-from sleepward_shared import codec
-from sleepward_shared.analyser import AnyAnalyser, join_features
-from sleepward_shared.messages import ContextChanged, Finding, Lane, Opened, SignalMessage
+from sleepward_shared.analyser import AnyAnalyser
+from sleepward_shared.erasure import ERASED_KEY
+from sleepward_shared.messages import VITALS_TOPIC, DeadLetter, Finding, Lane, SignalMessage, Vitals, VitalsBatch
 from sleepward_shared.runtime import metrics
-from sleepward_shared.runtime.analysis import Analysis, Snapshot
 from sleepward_shared.runtime.consumer import Subscription
-from sleepward_shared.runtime.delivery import Handler, Record
+from sleepward_shared.runtime.handler import LIVE_SAVE_INTERVAL_S, Handler, send_dead_letters
 from sleepward_shared.runtime.ledger import Write
+from sleepward_shared.runtime.pace import Pace
+from sleepward_shared.runtime.records import Record
 from sleepward_shared.runtime.service import Connections, Service
+from sleepward_shared.runtime.work import Work
+
+_SHORTEST_SUMMARY_INTERVAL_S = 1.0
+_INTERVAL_PER_SUMMARY_COST = 20
+_FORGET_AFTER_S = 600
 
 
 def analyser_service(analyser: AnyAnalyser, connections: Connections) -> Service:
-    return Service(
-        [
-            Subscription(lane, {lane.topic(analyser.stream): partial(AnalyserHandler, analyser, lane, connections)})
-            for lane in Lane
-        ]
-    )
+    def subscription(lane: Lane) -> Subscription:
+        new_handler = partial(AnalyserHandler, analyser, lane, connections, Pace())
+        return Subscription(lane, {lane.topic(analyser.stream): new_handler})
+
+    return Service([subscription(lane) for lane in Lane])
 
 
-class AnalyserHandler(Handler):
-    def __init__(self, analyser: AnyAnalyser, lane: Lane, connections: Connections) -> None:
+class AnalyserHandler(Handler[SignalMessage]):
+    """Takes samples as they come, and sends their vitals at once. Summaries are made beside that, in two tasks."""
+
+    message_type = SignalMessage
+
+    def __init__(self, analyser: AnyAnalyser, lane: Lane, connections: Connections, pace: Pace) -> None:
+        self.save_interval_s = LIVE_SAVE_INTERVAL_S if lane is Lane.LIVE else 0.0
         self._analyser = analyser
         self._lane = lane
         self._redis = connections.redis
         self._sender = connections.sender
-        self._running: dict[str, Analysis] = {}
+        self._pace = pace
+        self._open_streams = metrics.OPEN_STREAMS.labels(lane.topic(analyser.stream))
+        self._work: dict[str, Work] = {}
+        self._taking = asyncio.Lock()
+        self._owed: asyncio.Task[None] | None = None
+        self._running_summary: asyncio.Task[None] | None = None
 
-    @property
-    def is_due(self) -> bool:
-        return any(analysis.has_finding for analysis in self._running.values())
+    async def handle(self, records: Sequence[Record[SignalMessage]]) -> None:
+        pairs = [(work, record) for record in records if (work := await self._work_for(record))]
 
-    async def handle(self, records: Sequence[Record]) -> list[Write]:
-        # A summary that was put off is made even if its stream has fallen silent.
-        by_study: dict[str, list[SignalMessage]] = {study: [] for study, a in self._running.items() if a.has_finding}
-        for record in records:
-            # A malformed chunk leaves a hole in the sample numbers, which fails its study at the next message.
-            if message := record.decode(SignalMessage):
-                by_study.setdefault(message.run.study, []).append(message)
-        writes: list[Write] = []
-        findings: list[Finding] = []
-        for study, messages in by_study.items():
-            await self._advance(study, messages, writes, findings)
+        def take() -> tuple[Vitals, ...]:
+            return tuple(vitals for work, record in pairs if (vitals := work.take(record)))
+
+        async with self._taking:
+            vitals = await asyncio.to_thread(take)
+        if vitals:
+            # Any of the studies is a key for all of them, as they share a partition.
+            await self._sender.send_keyed([(VITALS_TOPIC, vitals[0].run.study, VitalsBatch(vitals))])
+        if self._lane is Lane.REPLAY:
+            # Waiting here holds back the next nights, of which there may be any number.
+            await self._send_owed_findings()
+
+    async def tick(self) -> None:
+        if _is_free(self._owed) and self._owing():
+            self._owed = asyncio.create_task(self._send_owed_findings())
+        if _is_free(self._running_summary) and self._stalest():
+            self._running_summary = asyncio.create_task(self._send_running_summaries())
+        long_ago_s = time.monotonic() - _FORGET_AFTER_S
+        self._forget([work for work in self._work.values() if work.is_saved and work.heard_at_s < long_ago_s])
+
+    async def save(self) -> list[Write] | None:
         # Findings go out before the state is saved: a crash in between repeats them, and never loses them.
-        await self._sender.send((self._lane.findings_topic, finding) for finding in findings)
+        if self._owing() or not _is_free(self._owed):
+            return None
+        held = list(self._work.values())
+        erased = await self._redis.smismember(ERASED_KEY, [work.study for work in held]) if held else []
+        writes = [write for work in held for write in work.writes()]
+        self._forget([work for work, is_erased in zip(held, erased, strict=True) if is_erased or work.is_over])
         return writes
 
-    async def _advance(
-        self, study: str, messages: list[SignalMessage], writes: list[Write], findings: list[Finding]
-    ) -> None:
-        key = f"work:{self._lane.topic(self._analyser.stream)}:{study}"
-        snapshot_key, features_key = f"{key}:snapshot", f"{key}:features"
-        known = self._running.pop(study, None) or await self._load(snapshot_key)
-        analysis = await asyncio.to_thread(self._take, known, messages)
-        if analysis is None:
-            return
+    def close(self) -> None:
+        for task in (self._owed, self._running_summary):
+            if task:
+                task.cancel()
+        self._forget(list(self._work.values()))
 
-        if analysis.has_finding:
-            saved = cast(list[bytes], await self._redis.lrange(features_key, 0, -1)) if analysis is known else []
-            findings.append(finding := await asyncio.to_thread(analysis.finding, saved))
-            if finding.ended:
-                metrics.FINISHED_STREAMS.labels(finding.stream, "failed" if finding.failure else "ok").inc()
-        if analysis is not known or not analysis.is_running:
-            writes.append(("DEL", features_key))
-        if analysis.is_running:
-            self._running[study] = analysis
-            if analysis.unsaved_features:
-                writes.append(("RPUSH", features_key, codec.encode(join_features(analysis.unsaved_features))))
-                analysis.unsaved_features.clear()
-        writes.append(("SET", snapshot_key, codec.encode(analysis.snapshot())))
+    async def _work_for(self, record: Record[SignalMessage]) -> Work | None:
+        study = record.message.study if isinstance(record.message, DeadLetter) else record.message.run.study
+        if study is None:
+            return None
+        if study not in self._work:
+            work = Work(self._analyser, self._lane, study, record)
+            if not await work.load(self._redis):
+                return None
+            self._work[study] = work
+            self._open_streams.inc()
+        return self._work[study]
 
-    async def _load(self, snapshot_key: str) -> Analysis | None:
-        stored = cast(bytes | None, await self._redis.get(snapshot_key))
-        return Analysis.restore(self._analyser, codec.decode(stored, Snapshot)) if stored else None
+    def _forget(self, finished: Sequence[Work]) -> None:
+        for work in finished:
+            del self._work[work.study]
+        self._open_streams.dec(len(finished))
 
-    def _take(self, analysis: Analysis | None, messages: list[SignalMessage]) -> Analysis | None:
-        for message in messages:
-            if analysis is not None and message.run == analysis.run:
-                analysis.take(message)
-            elif _starts_a_run(message, analysis):
-                analysis = Analysis(self._analyser, message.run)
-                analysis.start(message)
-        return analysis
+    def _owing(self) -> Work | None:
+        return next((work for work in self._work.values() if work.analysis and work.analysis.owes_finding), None)
+
+    def _stalest(self) -> Work | None:
+        now_s = time.monotonic()
+        due = [
+            work
+            for work in self._work.values()
+            if work.summary_due_at_s <= now_s and work.analysis and work.analysis.has_news
+            if not work.analysis.owes_finding
+        ]
+        return min(due, key=lambda work: work.summary_due_at_s, default=None)
+
+    async def _send_owed_findings(self) -> None:
+        while self._owing():
+            await self._send_finding(self._owing)
+
+    async def _send_running_summaries(self) -> None:
+        while self._stalest():
+            async with self._pace.turn():
+                self._pace.spend(await self._send_finding(self._stalest))
+
+    async def _send_finding(self, choose: Callable[[], Work | None]) -> float:
+        """Returns the CPU seconds that it took."""
+        async with self._taking:
+            if (work := choose()) is None or (analysis := work.analysis) is None:
+                return 0.0
+            summarise, record = analysis.next_finding(), work.last_record
+        finding, cpu_s = await asyncio.to_thread(_timed, summarise)
+        metrics.SUMMARY_CPU.labels(finding.stream).observe(cpu_s)
+        work.summary_due_at_s = time.monotonic() + max(_SHORTEST_SUMMARY_INTERVAL_S, _INTERVAL_PER_SUMMARY_COST * cpu_s)
+        if finding.failure and not isinstance(record.message, DeadLetter):
+            await send_dead_letters(self._sender, [record.dead_letter(work.study, finding.failure)])
+        await self._sender.send([(self._lane.findings_topic, finding)])
+        if finding.ended:
+            metrics.FINISHED_STREAMS.labels(finding.stream, "failed" if finding.failure else "ok").inc()
+            async with self._taking:
+                analysis.end()
+        return cpu_s
 
 
-def _starts_a_run(message: SignalMessage, current: Analysis | None) -> bool:
-    """Any message but `Opened` starts a run only to fail it, so that nobody waits for its report."""
-    if isinstance(message, ContextChanged):
-        return False
-    if current is None:
-        return True
-    if message.run.fingerprint != current.run.fingerprint:
-        # The same revision again means that the study's id was given out anew.
-        return isinstance(message, Opened) and message.run.revision >= current.run.revision
-    return message.run.revision > current.run.revision
+def _is_free(task: asyncio.Task[None] | None) -> bool:
+    """Raises what the task raised."""
+    if task and task.done():
+        task.result()
+    return task is None or task.done()
+
+
+def _timed(summarise: Callable[[], Finding]) -> tuple[Finding, float]:
+    started_s = time.thread_time()
+    return summarise(), time.thread_time() - started_s

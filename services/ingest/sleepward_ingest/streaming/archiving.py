@@ -9,8 +9,8 @@ from sleepward_ingest.night.chunking import StreamWriter, addressed
 from sleepward_shared.archive import StudyArchive
 from sleepward_shared.context import Span
 from sleepward_shared.messages import Finding, Lane, Rescore, SignalMessage
-from sleepward_shared.runtime.delivery import Handler, Record
-from sleepward_shared.runtime.ledger import Write
+from sleepward_shared.runtime.handler import Handler, messages_of
+from sleepward_shared.runtime.records import Record
 from sleepward_shared.runtime.service import Connections
 from sleepward_shared.signals import Stream
 
@@ -25,32 +25,32 @@ async def archive_reaches(archive: StudyArchive, stream: Stream, time_s: float) 
     return reached
 
 
-class Archiver(Handler):
+class Archiver(Handler[SignalMessage]):
+    message_type = SignalMessage
+
     def __init__(self, archive_dir: Path, stream: Stream) -> None:
         self._archive_dir = archive_dir
         self._stream = stream
 
-    async def handle(self, records: Sequence[Record]) -> list[Write]:
+    async def handle(self, records: Sequence[Record[SignalMessage]]) -> None:
         await asyncio.to_thread(self._store, records)
-        return []
 
-    def _store(self, records: Sequence[Record]) -> None:
-        for record in records:
-            if message := record.decode(SignalMessage):
-                StudyArchive(self._archive_dir, message.run).store(self._stream, message)
+    def _store(self, records: Sequence[Record[SignalMessage]]) -> None:
+        for message in messages_of(records):
+            StudyArchive(self._archive_dir, message.run).store(self._stream, message)
 
 
-class Rescorer(Handler):
+class Rescorer(Handler[Rescore]):
+    message_type = Rescore
+
     def __init__(self, connections: Connections) -> None:
         self._archive_dir = connections.settings.archive_dir
         self._sender = connections.sender
 
-    async def handle(self, records: Sequence[Record]) -> list[Write]:
-        for record in records:
-            if request := record.decode(Rescore):
-                for stream in request.streams:
-                    await self._publish(request, stream)
-        return []
+    async def handle(self, records: Sequence[Record[Rescore]]) -> None:
+        for request in messages_of(records):
+            for stream in request.streams:
+                await self._publish(request, stream)
 
     async def _publish(self, request: Rescore, stream: Stream) -> None:
         archive = StudyArchive(self._archive_dir, request.run)

@@ -32,7 +32,7 @@ _LONGEST_NAME = 200
 
 def create_app(connections: Connections) -> FastAPI:
     settings = connections.settings
-    app = service_app(settings)
+    app = service_app(settings, connections.redis)
     # On first use, so that a service that only archives needs no address for the severity service.
     severity = cache(lambda: SeverityClient(settings))
     nights = cache(lambda: PushedNights(connections, severity()))

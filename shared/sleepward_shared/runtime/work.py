@@ -1,0 +1,102 @@
+"""A worker's state for one study, and its place in Redis."""
+
+import time
+from typing import Any
+
+from msgspec.structs import replace
+from redis.asyncio import Redis
+
+from sleepward_shared import codec
+from sleepward_shared.analyser import AnyAnalyser
+from sleepward_shared.erasure import ERASED_KEY
+from sleepward_shared.messages import ContextChanged, DeadLetter, Lane, Opened, Run, SignalMessage, Vitals
+from sleepward_shared.runtime.analysis import Analysis, Snapshot
+from sleepward_shared.runtime.ledger import Write
+from sleepward_shared.runtime.monitoring import Monitoring
+from sleepward_shared.runtime.records import Record
+
+_MARKER_LIFE_S = 7 * 86_400  # Longer than Kafka can repeat a message.
+
+
+class Work:
+    def __init__(self, analyser: AnyAnalyser, lane: Lane, study: str, first_record: Record[Any]) -> None:
+        self.study = study
+        self.analysis: Analysis | None = None
+        self.last_record = first_record  # Where a dead letter points, if the analysis fails.
+        self.is_saved = True
+        self.heard_at_s = time.monotonic()
+        self.summary_due_at_s = 0.0
+        self._analyser = analyser
+        self._monitor = analyser.monitor if lane is Lane.LIVE else None
+        self._monitoring: Monitoring | None = None
+        self._has_outdated_features = False
+        key = f"work:{lane.topic(analyser.stream)}:{study}"
+        self._snapshot_key, self._features_key = f"{key}:snapshot", f"{key}:features"
+
+    async def load(self, redis: Redis) -> bool:
+        """False where the study has been erased."""
+        # One transaction, as a worker that is losing the partition may still be saving.
+        async with redis.pipeline() as reads:
+            reads.sismember(ERASED_KEY, self.study)
+            reads.get(self._snapshot_key)
+            reads.lrange(self._features_key, 0, -1)
+            is_erased, stored, features = await reads.execute()
+        if stored:
+            snapshot = codec.decode(stored, Snapshot)
+            self.analysis = Analysis.restore(self._analyser, snapshot, features)
+            if self._monitor and snapshot.monitor:
+                self._monitoring = Monitoring.restore(self._monitor, snapshot.run, snapshot.monitor)
+            elif self._monitor and (session := snapshot.session):
+                self._monitoring = Monitoring(self._monitor, snapshot.run, session.channels, session.position_s)
+        return not is_erased
+
+    def take(self, record: Record[SignalMessage]) -> Vitals | None:
+        message = record.message
+        self.is_saved, self.heard_at_s = False, time.monotonic()
+        if self.analysis is None or self.analysis.is_running:
+            self.last_record = record
+        if isinstance(message, DeadLetter):
+            if self.analysis and self.analysis.is_running and not self.analysis.has_ended:
+                self.analysis.fail(message.reason)
+        elif self.analysis and message.run == self.analysis.run:
+            self.analysis.take(message)
+            return self._monitoring.take(message, record.published_at_s) if self._monitoring else None
+        elif _starts_a_run(message, self.analysis.run if self.analysis else None):
+            self.analysis, self.last_record = Analysis(self._analyser, message.run), record
+            self.analysis.start(message)
+            self._has_outdated_features, self._monitoring = True, None
+            if self._monitor and isinstance(message, Opened) and self.analysis.is_running:
+                self._monitoring = Monitoring(self._monitor, message.run, message.channels)
+        return None
+
+    @property
+    def is_over(self) -> bool:
+        is_monitored = self._monitoring is not None and not self._monitoring.has_ended
+        return not (is_monitored or (self.analysis and self.analysis.is_running))
+
+    def writes(self) -> list[Write]:
+        """Call only while no finding is owed."""
+        was_saved, self.is_saved = self.is_saved, True
+        if self.analysis is None or was_saved:
+            return []
+        writes = []
+        if self._has_outdated_features or not self.analysis.is_running:
+            writes.append(Write(self.study, "DEL", self._features_key))
+            self._has_outdated_features = False
+        if features := self.analysis.features_to_save():
+            writes.append(Write(self.study, "RPUSH", self._features_key, [features]))
+        snapshot = replace(self.analysis.snapshot(), monitor=self._monitoring.snapshot() if self._monitoring else None)
+        expiry: list[str | int] = ["EX", _MARKER_LIFE_S] if self.is_over else []
+        return [*writes, Write(self.study, "SET", self._snapshot_key, [codec.encode(snapshot), *expiry])]
+
+
+def _starts_a_run(message: SignalMessage, current: Run | None) -> bool:
+    """Any message but `Opened` starts a run only to fail it, so that nobody waits for its report."""
+    if isinstance(message, ContextChanged):
+        return False
+    if current is None:
+        return True
+    if message.run.fingerprint != current.fingerprint:
+        # The same revision again means that the study's id was given out anew.
+        return isinstance(message, Opened) and message.run.revision >= current.revision
+    return message.run.revision > current.revision
