@@ -10,7 +10,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.stack"]
+pytest_plugins = ["tests.support.browser", "tests.support.lab", "tests.support.stack"]
 
 REFERENCE_DIR = Path(__file__).resolve().parents[2] / "shared"
 

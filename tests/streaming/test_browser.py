@@ -1,7 +1,5 @@
 """The pages in headless Chromium."""
 
-import shutil
-
 import pytest
 
 from sleepward_shared.messages import Lane
@@ -19,22 +17,6 @@ COLOURED_PIXELS = """[...document.querySelectorAll("figure[data-chart]")].map((f
     for (let i = 0; i < rgba.length; i += 4) count += Math.abs(rgba[i] - rgba[i + 2]) > 45 && rgba[i + 3] > 40;
     return count;
 })"""
-
-
-@pytest.fixture
-def page():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium")
-    assert chromium, "these tests need chromium on the PATH"
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.set_default_timeout(120_000)
-        errors = []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda said: "Content Security Policy" in said.text and errors.append(said.text))
-        yield page
-        assert errors == []
 
 
 def test_the_report_file_draws_its_plots_and_loads_nothing(page, short_night, tmp_path):

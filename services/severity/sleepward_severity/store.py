@@ -3,16 +3,19 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import msgspec
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from sleepward_severity.headline import Headline, headline_of
 from sleepward_severity.study import Study
 from sleepward_shared import codec
 from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.erasure import ERASED_KEY
+from sleepward_shared.errors import ErasedError
 from sleepward_shared.registration import StudyProgress
 
 _INDEX_KEY = "studies"
@@ -37,11 +40,16 @@ class StudyStore:
             study = step(before)
             if study == before:
                 return study
-            report = await asyncio.to_thread(lambda: msgspec.json.encode(study.report(self._models)))
+            if await transaction.sismember(ERASED_KEY, study_id):
+                raise ErasedError(f"The study {study_id} was erased, and its id cannot be used again.")
+            report = await asyncio.to_thread(study.report, self._models)
             transaction.multi()  # type: ignore[no-untyped-call]
-            progress = msgspec.json.encode(study.progress)
+            views = {"report": report, "progress": study.progress, "headline": headline_of(study, report)}
             transaction.hset(
-                _key(study_id), mapping={"study": codec.encode(study), "report": report, "progress": progress}
+                _key(study_id),
+                "study",
+                codec.encode(study),
+                {name: msgspec.json.encode(view) for name, view in views.items()},
             )
             transaction.zadd(_INDEX_KEY, {study_id: time.time()}, nx=True)
             if study.owed_messages():
@@ -49,7 +57,7 @@ class StudyStore:
                 transaction.sadd(_OUTBOX_KEY, f"{study_id} {secrets.token_hex(8)}")
             return study
 
-        return cast(Study, await self._redis.transaction(attempt, _key(study_id), value_from_callable=True))
+        return cast(Study, await self._redis.transaction(attempt, _key(study_id), ERASED_KEY, value_from_callable=True))
 
     async def study(self, study_id: str) -> Study | None:
         stored = await self._field(study_id, "study")
@@ -61,6 +69,14 @@ class StudyStore:
     async def progress(self, study_id: str) -> StudyProgress | None:
         stored = await self._field(study_id, "progress")
         return msgspec.json.decode(stored, type=StudyProgress) if stored else None
+
+    async def headlines(self, study_ids: Sequence[str]) -> dict[str, Headline]:
+        """Of those studies that exist."""
+        async with self._redis.pipeline(transaction=False) as reads:
+            for study_id in study_ids:
+                reads.hget(_key(study_id), "headline")
+            headlines = [msgspec.json.decode(stored, type=Headline) for stored in await reads.execute() if stored]
+        return {headline.study: headline for headline in headlines}
 
     async def newest(self, offset: int, count: int) -> list[StudyProgress]:
         ids = cast(list[bytes], await self._redis.zrange(_INDEX_KEY, offset, offset + count - 1, desc=True))

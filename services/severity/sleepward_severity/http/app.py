@@ -6,7 +6,19 @@ from fastapi import Depends, FastAPI, Request, Response, status
 from fastapi.responses import HTMLResponse
 from redis.asyncio import Redis
 
-from sleepward_severity.http import intake_forms, pages, sign_in, studies, triage
+from sleepward_severity.http import (
+    access,
+    handoff,
+    intake_forms,
+    labelling,
+    pages,
+    review,
+    sign_in,
+    storage,
+    studies,
+    triage,
+    ward,
+)
 from sleepward_severity.http.dependencies import Resources
 from sleepward_severity.page.render import content_security_policy, render
 from sleepward_severity.store import StudyStore
@@ -16,7 +28,7 @@ from sleepward_shared.settings import Settings
 
 
 def create_app(settings: Settings, redis: Redis, store: StudyStore) -> FastAPI:
-    app = service_app(settings)
+    app = service_app(settings, redis)
     token_check = TokenCheck(settings)
     app.state.resources = Resources(settings, redis, store, token_check)
     for router in (studies.router, sign_in.api_router, intake_forms.api_router, triage.api_router):
@@ -24,6 +36,9 @@ def create_app(settings: Settings, redis: Redis, store: StudyStore) -> FastAPI:
     for router in (pages.router, intake_forms.router, triage.router):
         app.include_router(router, dependencies=[Depends(sign_in.require_browser_session)])
     app.include_router(sign_in.router)
+    for area in (access, handoff, labelling, review, storage, ward):
+        for router in area.routers:
+            app.include_router(router)
 
     @app.middleware("http")
     async def add_headers(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 import jinja2
 import msgspec
@@ -19,11 +19,22 @@ def render(template: str, **values: object) -> str:
 @cache
 def content_security_policy() -> str:
     """Nothing runs or loads but the page's own style and script, whatever text a file or a user supplied."""
-    style, script = (base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in _assets())
+    styles, scripts = (
+        " ".join(_digest(text) for name, text in _assets().items() if name.endswith(kind)) for kind in (".css", ".js")
+    )
     return (
-        f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; img-src data:;"
+        f"default-src 'none'; style-src {styles}; script-src {scripts}; img-src data:;"
         " connect-src 'self'; form-action 'self'; base-uri 'none'"
     )
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _asset(name: str) -> Markup:
+    tag = "style" if name.endswith(".css") else "script"
+    return Markup(f"<{tag}>{_assets()[name]}</{tag}>")
 
 
 def _number(value: float | None, digits: int = 0) -> str:
@@ -42,11 +53,8 @@ def _elapsed(time_s: float | None) -> str:
 
 
 @cache
-def _assets() -> tuple[str, str]:
-    def read(*names: str) -> str:
-        return "\n".join((files(__package__) / "static" / name).read_text("utf-8") for name in names)
-
-    return read("vendor/uPlot.min.css", "page.css"), read("vendor/uPlot.iife.min.js", "charts.js", "refresh.js")
+def _assets() -> dict[str, str]:
+    return {path.name: path.read_text("utf-8") for path in sorted(Path(__file__).with_name("static").rglob("*.*"))}
 
 
 @cache
@@ -58,8 +66,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    style, script = _assets()
-    environment.globals.update(style=Markup(style), script=Markup(script), policy=content_security_policy())
+    environment.globals.update(asset=_asset, caller=None, policy=content_security_policy())
     environment.filters.update(
         number=_number, percent=_percent, elapsed=_elapsed, json=lambda value: msgspec.json.encode(value).decode()
     )

@@ -1,0 +1,55 @@
+"""What lists and the ward show of a study. It is stored beside the report, so that they need not read that."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from sleepward_severity.report import Report
+from sleepward_severity.study import Study
+from sleepward_shared.registration import State
+from sleepward_shared.summaries.oximetry import OximetryPeriod
+
+
+class Headline(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: Literal[1] = 1
+    study: str
+    state: State
+    bed: str | None
+    simulated: bool
+    started_at: datetime | None
+    patient_id: str | None
+    age_years: float | None
+    known_af: bool | None
+    grade: str | None
+    position_s: float  # How far the figures below reach.
+    index: str | None
+    period: OximetryPeriod | None
+    events_per_h: float | None
+    analysed_s: int | None
+    lower_bound: bool | None
+    lg1: float | None
+    loop_gain_method: str | None
+
+
+def headline_of(study: Study, report: Report) -> Headline:
+    progress, respiration = study.progress, report.respiration
+    return Headline(
+        study=study.id,
+        state=progress.state,
+        bed=progress.bed,
+        simulated=progress.simulated,
+        started_at=study.scoring.recording.clock.started_at if study.scoring else None,
+        patient_id=report.patient.patient_id,
+        age_years=report.patient.age_years,
+        known_af=study.intake.known_af if study.intake else None,
+        grade=report.severity.grade,
+        position_s=progress.analysed_s,
+        index=respiration.index,
+        period=respiration.period,
+        events_per_h=respiration.events_per_h,
+        analysed_s=respiration.analysed_s,
+        lower_bound=respiration.lower_bound,
+        lg1=report.loop_gain.lg1,
+        loop_gain_method=report.loop_gain.method,
+    )

@@ -1,0 +1,15 @@
+"""The answers that pages give."""
+
+from fastapi import Request, status
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from sleepward_severity.page.render import render
+
+
+def page(request: Request, template: str, status_code: int = status.HTTP_200_OK, **values: object) -> HTMLResponse:
+    """The template is also given `caller`, so that it offers only what they may do."""
+    return HTMLResponse(render(template, caller=getattr(request.state, "caller", None), **values), status_code)
+
+
+def see_other(path: str) -> RedirectResponse:
+    return RedirectResponse(path, status.HTTP_303_SEE_OTHER)

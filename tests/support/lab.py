@@ -1,0 +1,105 @@
+"""The severity service's HTTP side on a real Redis, with no Kafka: nights are analysed here, and stored directly."""
+
+import asyncio
+import socket
+import threading
+import time
+from functools import cache
+
+import httpx
+import pytest
+import uvicorn
+from msgspec.structs import replace
+from redis import Redis
+from redis.asyncio import Redis as AsyncRedis
+
+from sleepward.services import WORKER_FOR_STREAM, build_analyser
+from sleepward.stack import servers
+from sleepward.stack.local import free_ports
+from sleepward.stack.processes import stop_together, wait_until_ready
+from sleepward.stack.programs import find_programs
+from sleepward_ingest.night.chunking import StreamWriter
+from sleepward_ingest.night.recording import open_recording
+from sleepward_severity.http.app import create_app
+from sleepward_severity.store import StudyStore
+from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.archive import StudyArchive
+from sleepward_shared.messages import Lane, Opened, Run
+from sleepward_shared.registration import Registration
+from sleepward_shared.runtime.analysis import Analysis
+from sleepward_shared.settings import Settings
+
+
+def _messages(recording, run, context):
+    timeline = recording.timeline
+    night = StreamWriter(run, list(timeline.channels.values())).night(context, timeline.recorded, timeline.read)
+    return [each for _, messages in night for each in messages.items()]
+
+
+@cache
+def _findings(paths, context):
+    run, analyses = Run("any", "0" * 32, 1), {}
+    for stream, message in _messages(open_recording(list(paths)), run, context):
+        if isinstance(message, Opened):
+            analyses[stream] = Analysis(build_analyser(WORKER_FOR_STREAM[stream], ModelPaths()), run)
+            analyses[stream].start(message)
+        analyses[stream].take(message)
+    return [analysis.next_finding()() for analysis in analyses.values()]
+
+
+class Lab:
+    def __init__(self, settings, url, store, loop):
+        self.settings, self.url, self.store, self._loop = settings, url, store, loop
+        self.token = settings.require("api_token")
+        self.authorization = {"Authorization": f"Bearer {self.token}"}
+        self.http = httpx.Client(base_url=url, headers=self.authorization, timeout=60, trust_env=False)
+        self.anonymous = httpx.Client(base_url=url, timeout=60, trust_env=False)
+        self.redis = Redis.from_url(settings.require("redis_url"))
+
+    def call(self, coroutine):
+        """Runs it on the server's event loop, which `store` belongs to."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    def add_night(self, study, *paths, intake=None):
+        """Leaves what a replay leaves: a final study and its archive."""
+        recording = open_recording(list(paths))
+        registration = Registration(recording.fingerprint(), Lane.REPLAY, recording.description)
+        scoring = self.call(
+            self.store.update(study, lambda stored: stored.with_recording(registration, intake))
+        ).scoring
+        for stream, message in _messages(recording, scoring.run, scoring.context):
+            StudyArchive(self.settings.archive_dir, scoring.run).store(stream, message)
+        findings = [replace(finding, run=scoring.run) for finding in _findings(paths, scoring.context)]
+        return self.call(self.store.update(study, lambda stored: stored.with_findings(findings)))
+
+    def report(self, study):
+        return self.http.get(f"/api/studies/{study}/report").raise_for_status().json()
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory, private_home):
+    home = tmp_path_factory.mktemp("lab")
+    (home / "logs").mkdir()
+    (port,) = free_ports(0)
+    settings = Settings(home=home, redis_url=f"redis://:secret@127.0.0.1:{port}", api_token="the-token-of-the-lab")
+    redis_server = servers.redis(find_programs(settings.cache), home, port, "secret")
+    redis_server.start()
+    try:
+        wait_until_ready([redis_server], 60)
+        redis = AsyncRedis.from_url(settings.require("redis_url"))
+        store = StudyStore(redis, settings.models)
+        config = uvicorn.Config(create_app(settings, redis, store), log_level="warning", timeout_graceful_shutdown=1)
+        server, loop = uvicorn.Server(config), asyncio.new_event_loop()
+        listener = socket.create_server(("127.0.0.1", 0))
+        thread = threading.Thread(target=loop.run_until_complete, args=[server.serve([listener])], daemon=True)
+        thread.start()
+        while not server.started and thread.is_alive():
+            time.sleep(0.01)
+        running = Lab(settings, f"http://127.0.0.1:{listener.getsockname()[1]}", store, loop)
+        with running.http, running.anonymous, running.redis:
+            yield running
+        running.call(redis.aclose())
+        server.should_exit = True
+        thread.join()
+    finally:
+        stop_together([redis_server])
