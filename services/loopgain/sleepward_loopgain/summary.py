@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from sleepward_loopgain import statistics
+from sleepward_loopgain.arrays import Flags
 from sleepward_loopgain.breaths.gases import read_gases
 from sleepward_loopgain.breaths.montage import APNOEA_ORDER, VENTILATION_ORDER, Montage, read_montage
 from sleepward_loopgain.events import periodic
@@ -55,7 +56,10 @@ def summarise(night: Night[BreathingFeatures], phenotypes: PhenotypeModel | None
         apnoea_sensors=_serving(montage, APNOEA_ORDER),
         hypopnoea_sensors=_serving(montage, VENTILATION_ORDER),
         effort_sensors=tuple(belt.role for belt in montage.belts),
-        valid_spans=tuple(Span(float(start), float(end - start)) for start, end in true_runs(montage.valid)),
+        valid_spans=_spans(montage.valid),
+        thermistor_spans=next(
+            (_spans(duty) for sensor, duty in montage.duties(VENTILATION_ORDER) if sensor.role is Role.THERMAL_FLOW), ()
+        ),
         events=tuple(periodic.with_doubt_about_lone_hypopnoeas(scorer.with_crowded_reductions(events), runs)),
         periodic_runs=tuple(runs),
         breaths=statistics.breath_statistics(montage, night.channels, context.counted_seconds(seconds)),
@@ -85,6 +89,10 @@ def _serving(montage: Montage, order: tuple[Role, ...]) -> tuple[Role, ...]:
     """The sensors that did more than bridge a moment."""
     shortest_s = min(_SHORTEST_S, montage.valid.sum() // len(montage.sensors))
     return tuple(sensor.role for sensor, on_duty in montage.duties(order) if on_duty.sum() >= shortest_s)
+
+
+def _spans(seconds: Flags) -> tuple[Span, ...]:
+    return tuple(Span(float(start), float(end - start)) for start, end in true_runs(seconds))
 
 
 def _why_no_breathing(night: Night[BreathingFeatures]) -> str:

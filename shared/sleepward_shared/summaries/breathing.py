@@ -81,6 +81,7 @@ class BreathingSummary(msgspec.Struct, frozen=True, kw_only=True):
     hypopnoea_sensors: tuple[Role, ...] = ()
     effort_sensors: tuple[Role, ...] = ()
     valid_spans: tuple[Span, ...] = ()
+    thermistor_spans: tuple[Span, ...] = ()  # The valid time in which it was the sensor for hypopnoeas.
     events: tuple[FlowEvent, ...] = ()
     periodic_runs: tuple[PeriodicRun, ...] = ()
     breaths: BreathStatistics | None = None

@@ -1,18 +1,17 @@
 """Turns flow events into scored events, by their desaturations and arousals."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from sleepward_severity.scoring.falls import falls_by_event, nadir_lag_s
 from sleepward_shared.context import Context, Span, Therapy
 from sleepward_shared.summaries.breathing import EventKind, FlowEvent
 from sleepward_shared.summaries.oximetry import Desaturation
 
-_TYPICAL_NADIR_LAG_S = 20  # From an event's end to the lowest SpO2 at the finger.
-_LONGEST_NADIR_LAG_S = 45
 _AROUSAL_LAG_S = 5
 _CHILD_CENTRAL_APNOEA_S = 20
 _ALWAYS_DESATURATES_S = 60
@@ -40,10 +39,8 @@ def score_events(
 ) -> tuple[list[ScoredEvent], list[Span]]:
     """The events that meet the rules, and the long silences that were lost signal after all."""
     arousals_s = sorted(arousal.start_s for arousal in context.arousals)
-    falls = _falls_by_event([event for event in candidates if not event.crowded], desaturations)
-    explained = set(falls.values())
-    unexplained = [fall for fall in desaturations if fall not in explained]
-    falls |= _falls_by_event([event for event in candidates if event.crowded], unexplained)
+    lag_s = nadir_lag_s(candidates, desaturations)
+    falls = falls_by_event(candidates, desaturations, lag_s)
     # Added oxygen can hold the saturation through a long apnoea.
     would_fall = has_spo2 & ~context.treated_seconds(len(has_spo2), Therapy.OXYGEN)
     events, lost = [], []
@@ -52,7 +49,7 @@ def score_events(
         aroused = bisect_right(arousals_s, candidate.end_s + _AROUSAL_LAG_S) > bisect_right(
             arousals_s, candidate.start_s
         )
-        if _is_lost_signal(candidate, fall, desaturations, would_fall):
+        if _is_lost_signal(candidate, fall, desaturations, would_fall, lag_s):
             lost.append(Span(candidate.start_s, candidate.duration_s))
         elif fall or (aroused and not candidate.crowded) or not _needs_consequence(candidate, context):
             events.append(
@@ -75,7 +72,11 @@ def _needs_consequence(event: FlowEvent, context: Context) -> bool:
 
 
 def _is_lost_signal(
-    event: FlowEvent, fall: Desaturation | None, desaturations: Sequence[Desaturation], would_fall: NDArray[np.bool_]
+    event: FlowEvent,
+    fall: Desaturation | None,
+    desaturations: Sequence[Desaturation],
+    would_fall: NDArray[np.bool_],
+    lag_s: int,
 ) -> bool:
     """Nobody goes a minute without air and keeps their saturation: that is a sensor out of place."""
     if event.kind is EventKind.HYPOPNOEA or event.duration_s <= _ALWAYS_DESATURATES_S:
@@ -84,21 +85,5 @@ def _is_lost_signal(
     falls = [each for each in desaturations if each is fall or event.start_s <= each.start_s <= event.end_s]
     if any(f.nadir_s >= event.end_s - _AROUSAL_LAG_S and f.nadir_s - f.start_s >= event.duration_s / 3 for f in falls):
         return False
-    watched = would_fall[int(event.start_s) : int(event.end_s) + _TYPICAL_NADIR_LAG_S]
+    watched = would_fall[int(event.start_s) : int(event.end_s) + lag_s]
     return bool(watched.mean() > 0.8) or event.duration_s > _LONGEST_UNCONFIRMED_APNOEA_S
-
-
-def _falls_by_event(
-    events: Sequence[FlowEvent], desaturations: Sequence[Desaturation]
-) -> dict[FlowEvent, Desaturation]:
-    """A fall confirms one event: the one whose end best explains the time of its nadir."""
-    ends_s = [event.end_s for event in events]
-    falls: dict[int, Desaturation] = {}
-    for fall in desaturations:
-        first = bisect_left(ends_s, fall.nadir_s - _LONGEST_NADIR_LAG_S)
-        causes = [i for i in range(first, min(first + 8, len(events))) if events[i].start_s + 5 <= fall.nadir_s]
-        if causes:
-            cause = min(causes, key=lambda i: (i in falls, abs(fall.nadir_s - ends_s[i] - _TYPICAL_NADIR_LAG_S)))
-            if cause not in falls or falls[cause].depth_points < fall.depth_points:
-                falls[cause] = fall
-    return {events[index]: fall for index, fall in falls.items()}

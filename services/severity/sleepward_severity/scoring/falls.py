@@ -1,0 +1,71 @@
+"""Which flow event each fall in SpO2 belongs to."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_shared.summaries.breathing import FlowEvent
+from sleepward_shared.summaries.oximetry import Desaturation
+
+NADIR_MARGIN_S = 25  # How much later than the night's usual lag a nadir may come.
+_USUAL_LAG_S = 20  # From an event's end to the lowest SpO2 at the finger.
+_TRIED_LAGS_S = np.arange(0, 91)
+_SLOW_FROM_S = 35
+_TOLERANCE_S = 8
+_FEWEST_SLOW_FALLS = 8
+_BEYOND_CHANCE_SD = 4
+_EARLIEST_NADIR_S = 5  # After an event's start.
+
+
+def nadir_lag_s(events: Sequence[FlowEvent], desaturations: Sequence[Desaturation]) -> int:
+    """The usual lag, unless the night's falls keep to a longer one, as with the slow circulation of heart failure."""
+    if min(len(events), len(desaturations)) < _FEWEST_SLOW_FALLS:
+        return _USUAL_LAG_S
+    nadirs_s = np.array([fall.nadir_s for fall in desaturations])
+    ends_s = np.sort([event.end_s for event in events])
+
+    def matches(lags_s: NDArray[np.int64]) -> NDArray[np.int64]:
+        """For each lag, how many falls have an event that ended so long before."""
+        expected_s = nadirs_s - lags_s[:, None]
+        found = ends_s.searchsorted(expected_s + _TOLERANCE_S) > ends_s.searchsorted(expected_s - _TOLERANCE_S)
+        counts: NDArray[np.int64] = found.sum(axis=1)
+        return counts
+
+    counts = matches(_TRIED_LAGS_S)
+    # Falls that come minutes before the events show how many match by chance.
+    by_chance = float(matches(-np.arange(60, 300, 5)).mean())
+    # Periodic events match again a cycle later, but for one in each run, so a tie goes to the earlier lag.
+    best = int(counts.argmax())
+    stands_out = counts[best] >= max(_FEWEST_SLOW_FALLS, by_chance + _BEYOND_CHANCE_SD * by_chance**0.5)
+    while_as_good = counts[best : best + 2 * _TOLERANCE_S] == counts[best]
+    lag_s = int(_TRIED_LAGS_S[best + int(np.median(np.flatnonzero(while_as_good)))])
+    return lag_s if stands_out and lag_s >= _SLOW_FROM_S else _USUAL_LAG_S
+
+
+def falls_by_event(
+    events: Sequence[FlowEvent], desaturations: Sequence[Desaturation], lag_s: int
+) -> dict[FlowEvent, Desaturation]:
+    """A crowded reduction gets only a fall that no other event explains."""
+    falls = _match([event for event in events if not event.crowded], desaturations, lag_s)
+    explained = set(falls.values())
+    unexplained = [fall for fall in desaturations if fall not in explained]
+    return falls | _match([event for event in events if event.crowded], unexplained, lag_s)
+
+
+def _match(
+    events: Sequence[FlowEvent], desaturations: Sequence[Desaturation], lag_s: int
+) -> dict[FlowEvent, Desaturation]:
+    """A fall confirms one event: the one whose end best explains the time of its nadir."""
+    ends_s = [event.end_s for event in events]
+    earliest_s = _EARLIEST_NADIR_S + lag_s - _USUAL_LAG_S
+    falls: dict[int, Desaturation] = {}
+    for fall in desaturations:
+        first = bisect_left(ends_s, fall.nadir_s - lag_s - NADIR_MARGIN_S)
+        nearby = range(first, min(first + 8, len(events)))
+        if causes := [i for i in nearby if events[i].start_s + earliest_s <= fall.nadir_s]:
+            cause = min(causes, key=lambda i: (i in falls, abs(fall.nadir_s - ends_s[i] - lag_s)))
+            if cause not in falls or falls[cause].depth_points < fall.depth_points:
+                falls[cause] = fall
+    return {events[index]: fall for index, fall in falls.items()}

@@ -1,0 +1,99 @@
+"""Hypopnoeas that the signals could not show, and whether they are enough to make an index a lower bound."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepward_severity.scoring.events import ScoredEvent
+from sleepward_severity.scoring.falls import NADIR_MARGIN_S, falls_by_event, nadir_lag_s
+from sleepward_shared.context import Context, seconds_within, true_runs
+from sleepward_shared.summaries.breathing import BreathingSummary, EventKind
+from sleepward_shared.summaries.oximetry import Desaturation
+
+Seconds = NDArray[np.bool_]
+
+_OXIMETER_OFF_S = 300
+_STUCK_S = 300
+_BLINDING_S = 5
+_FEWEST_HIDDEN = 3
+_TOLERATED_SHARE = 0.05
+_ADULT_NORMAL_BELOW_PER_H = 5
+_CHILD_NORMAL_BELOW_PER_H = 1
+_PATCHY = "SpO2 dropped out just when flow reductions needed it"
+_STUCK = "SpO2 stood at one value through flow reductions, as a stuck oximeter's does"
+_THERMISTOR = "SpO2 fell with no event while only a thermistor showed flow, as in mouth breathing"
+
+
+def oximeter_on(spo2: NDArray[np.float64]) -> Seconds:
+    """All but the long gaps. Only those leave a rate's denominator: a short one need not hide the fall around it."""
+    on = np.ones(len(spo2), np.bool_)
+    for start, end in true_runs(np.isnan(spo2)):
+        on[start:end] = end - start < _OXIMETER_OFF_S and end - start < len(spo2)
+    return on
+
+
+class HiddenHypopnoeas:
+    """They are estimated only to judge the index, and are never added to it."""
+
+    def __init__(
+        self,
+        breathing: BreathingSummary,
+        desaturations: Sequence[Desaturation],
+        spo2: NDArray[np.float64],
+        scored: Sequence[ScoredEvent],
+        context: Context,
+    ) -> None:
+        self._scored = scored
+        self._normal_below_per_h = _CHILD_NORMAL_BELOW_PER_H if context.is_child else _ADULT_NORMAL_BELOW_PER_H
+        # For each cause, the expected number that start in each second.
+        self._expected = {cause: np.zeros(len(spo2)) for cause in (_PATCHY, _STUCK, _THERMISTOR)}
+        self._lag_s = nadir_lag_s(breathing.events, desaturations)
+        self._add_unwatched_reductions(breathing, spo2)
+        self._add_falls_without_event(breathing, desaturations, len(spo2))
+
+    def undercount(self, seconds: Seconds) -> str | None:
+        """Why the index over these seconds is a lower bound, if it is."""
+        by_cause = {cause: max(0.0, float(expected[seconds].sum())) for cause, expected in self._expected.items()}
+        hidden, hours = sum(by_cause.values()), int(seconds.sum()) / 3600
+        found = sum(bool(seconds[int(event.start_s)]) for event in self._scored)
+        if hidden < max(_FEWEST_HIDDEN, _TOLERATED_SHARE * found) or found + hidden < self._normal_below_per_h * hours:
+            return None
+        cause = max(by_cause, key=by_cause.__getitem__)
+        return f"{cause}, so about {hidden:.0f} hypopnoeas may be missing: the index is a lower bound."
+
+    def _add_unwatched_reductions(self, breathing: BreathingSummary, spo2: NDArray[np.float64]) -> None:
+        """They would have met the rule as often as the watched ones did."""
+        on, blind = oximeter_on(spo2), {_PATCHY: np.isnan(spo2), _STUCK: _stuck(spo2)}
+        scored_s = {event.start_s for event in self._scored}
+        for crowded in (False, True):
+            watched, unwatched = [], []
+            for event in breathing.events:
+                if event.kind is EventKind.HYPOPNOEA and event.crowded is crowded and on[int(event.start_s)]:
+                    needed = slice(int(event.start_s), int(event.end_s) + self._lag_s + NADIR_MARGIN_S // 2)
+                    if cause := next((c for c, flags in blind.items() if flags[needed].sum() >= _BLINDING_S), None):
+                        unwatched.append((event.start_s, cause))
+                    else:
+                        watched.append(event.start_s in scored_s)
+            # With none watched, any plain reduction may be a hypopnoea. A crowded one is as often normal breathing.
+            share = (sum(watched) + (not crowded)) / (len(watched) + 1)
+            for start_s, cause in unwatched:
+                self._expected[cause][int(start_s)] += share - (start_s in scored_s)
+
+    def _add_falls_without_event(
+        self, breathing: BreathingSummary, desaturations: Sequence[Desaturation], duration_s: int
+    ) -> None:
+        """A thermistor flattens the size of breaths, so a hypopnoea on it can look like normal breathing."""
+        by_thermistor = seconds_within(breathing.thermistor_spans, duration_s)
+        explained = set(falls_by_event(breathing.events, desaturations, self._lag_s).values())
+        for fall in desaturations:
+            end_s = max(0, fall.nadir_s - self._lag_s)
+            if fall not in explained and by_thermistor[max(0, end_s - NADIR_MARGIN_S) : end_s].any():
+                self._expected[_THERMISTOR][min(end_s, duration_s - 1)] += 1
+
+
+def _stuck(spo2: NDArray[np.float64]) -> Seconds:
+    stuck = np.zeros(len(spo2), np.bool_)
+    for start, end in true_runs(np.diff(spo2) == 0):
+        stuck[start : end + 1] = end - start >= _STUCK_S
+    return stuck
