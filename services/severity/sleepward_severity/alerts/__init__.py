@@ -1,0 +1,1 @@
+"""From the readings of live beds to their statuses and alerts."""

@@ -1,0 +1,56 @@
+"""What a live bed shows at this moment."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+import msgspec
+
+from sleepward_shared.signals import Stream
+
+
+class Sensor(StrEnum):
+    OXIMETER = "oximeter"
+    FLOW = "flow"
+    EFFORT = "effort"
+    ECG = "ecg"
+
+
+class SensorState(StrEnum):
+    OK = "ok"
+    POOR = "poor"  # Noisy or clipped.
+    OFF = "off"
+
+
+class Rhythm(StrEnum):
+    NO_AF = "no_af"  # Not "normal": no other arrhythmia is looked for.
+    AF = "af"
+    UNREADABLE = "unreadable"
+
+
+class StreamStatus(msgspec.Struct, frozen=True):
+    position_s: float = 0.0
+    newest_data_at: datetime | None = None  # By the server's clock. None until something has come.
+    ended: bool = False
+
+
+class BedStatus(msgspec.Struct, frozen=True, kw_only=True):
+    """Each value is as old as its own stream's newest data. One that is not known is None."""
+
+    format_version: Literal[1] = 1
+    study: str
+    spo2: float | None = None
+    pulse_bpm: float | None = None
+    heart_rate_bpm: float | None = None
+    rhythm: Rhythm | None = None
+    sensors: dict[Sensor, SensorState] = {}  # Of those that the bed has.
+    streams: dict[Stream, StreamStatus] = {}  # Of all that the bed registered, heard or not.
+
+    @property
+    def processed_s(self) -> float:
+        """How far the slowest stream has come."""
+        return min((stream.position_s for stream in self.streams.values()), default=0.0)
+
+    @property
+    def newest_data_at(self) -> datetime | None:
+        return max((stream.newest_data_at for stream in self.streams.values() if stream.newest_data_at), default=None)
