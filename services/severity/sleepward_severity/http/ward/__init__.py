@@ -1,3 +1,5 @@
 from fastapi import APIRouter
 
-routers: list[APIRouter] = []
+from sleepward_severity.http.ward import signals
+
+routers: list[APIRouter] = [signals.router]
