@@ -34,7 +34,7 @@ def _response_window_s(around: NDArray[np.float64]) -> tuple[int, int]:
         return _DEFAULT_WINDOW_S
     mean = np.nansum(around, axis=0) / readings
     smooth = np.convolve(np.pad(mean, len(_SMOOTHING) // 2, mode="edge"), _SMOOTHING, mode="valid")
-    search = slice(_AVERAGED_S - 10, _AVERAGED_S + 60)
+    search = slice(_AVERAGED_S - 10, _AVERAGED_S + 90)
     nadir = search.start + int(np.argmin(smooth[search]))
     slope = np.diff(smooth)
     before, after = np.flatnonzero(slope[:nadir] > -1e-9), np.flatnonzero(slope[nadir:] < 1e-9)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sleepward_severity.scoring.events import ScoredEvent
+from sleepward_severity.scoring.hidden import oximeter_on
 from sleepward_severity.scoring.hypoxic_burden import desaturation_area_point_min
 from sleepward_shared.summaries.breathing import EventKind
 from sleepward_shared.summaries.oximetry import OximetryPeriod
@@ -15,13 +16,15 @@ from sleepward_shared.summaries.oximetry import OximetryPeriod
 SHORTEST_RATE_S = 60
 _SPO2_SHARE_FOR_HYPOPNOEAS = 0.5
 _MOST_UNTYPED_SHARE = 0.2
+_NO_SPO2 = "SpO2 is missing for most of this time, so hypopnoeas could not be scored: the index is a lower bound."
 
 
 class RespiratoryIndices(msgspec.Struct, frozen=True, kw_only=True):
     period: OximetryPeriod
     analysed_s: int
     with_spo2_s: int
-    lower_bound: bool  # Too little SpO2 to score the hypopnoeas.
+    lower_bound: bool  # Too many hypopnoeas could not be scored.
+    lower_bound_reason: str | None = None
     counts: dict[str, int]
     events_per_h: float
     events_4_percent_per_h: float | None
@@ -41,17 +44,24 @@ def period_indices(
     spo2: NDArray[np.float64],
     *,
     has_effort: bool,
+    undercount: str | None = None,
 ) -> RespiratoryIndices:
-    """`scored` are the period's events and `seconds` marks its valid, counted time."""
+    """`scored` are the period's events and `seconds` marks its valid, counted time.
+
+    `undercount` is a reason, besides missing SpO2, why the index is a lower bound.
+    """
     with_spo2 = seconds & np.isfinite(spo2)
     hours, spo2_hours = int(seconds.sum()) / 3600, int(with_spo2.sum()) / 3600
-    lower_bound = spo2_hours < _SPO2_SHARE_FOR_HYPOPNOEAS * hours
+    reason = _NO_SPO2 if spo2_hours < _SPO2_SHARE_FOR_HYPOPNOEAS * hours else undercount
+    lower_bound = reason is not None
+    with_oximeter = seconds & oximeter_on(spo2)
+    oximeter_hours = int(with_oximeter.sum()) / 3600
 
     def per_h(events: Sequence[ScoredEvent]) -> float:
-        """Hypopnoeas go unseen while SpO2 is lost, so that time is not part of their denominator."""
+        """Hypopnoeas go unseen while the oximeter is off, so that time is not part of their denominator."""
         hypopnoeas = [event for event in events if event.kind is EventKind.HYPOPNOEA]
-        watched = sum(bool(with_spo2[int(event.start_s)]) for event in hypopnoeas)
-        hypopnoeas_per_h = max(len(hypopnoeas) / hours, 0 if lower_bound else watched / spo2_hours)
+        watched = sum(bool(with_oximeter[int(event.start_s)]) for event in hypopnoeas)
+        hypopnoeas_per_h = max(len(hypopnoeas) / hours, 0 if lower_bound else watched / oximeter_hours)
         return round((len(events) - len(hypopnoeas)) / hours + hypopnoeas_per_h, 1)
 
     by_kind: dict[str, float | None] = {k.value: per_h([e for e in scored if e.kind is k]) for k in EventKind}
@@ -69,6 +79,7 @@ def period_indices(
         analysed_s=int(seconds.sum()),
         with_spo2_s=int(with_spo2.sum()),
         lower_bound=lower_bound,
+        lower_bound_reason=reason,
         counts=dict(sorted(Counter(event.kind.value for event in scored).items())),
         events_per_h=per_h(scored),
         events_4_percent_per_h=None if lower_bound else per_h(by_4_percent),

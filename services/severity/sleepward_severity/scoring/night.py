@@ -52,4 +52,5 @@ class ScoredNight:
         if seconds.sum() < SHORTEST_RATE_S:
             return None
         events = [event for event in self.respiration.events if seconds[int(event.start_s)]]
-        return period_indices(self.period, events, seconds, self.spo2, has_effort=bool(self.respiration.effort_sensors))
+        has_effort, undercount = bool(self.respiration.effort_sensors), self.respiration.lower_bound_reason
+        return period_indices(self.period, events, seconds, self.spo2, has_effort=has_effort, undercount=undercount)

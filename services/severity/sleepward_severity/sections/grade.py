@@ -133,7 +133,7 @@ def _by_events(
         elif untreated.analysed_s < _SHORTEST_FOR_NORMAL_S:
             notes.append("The grade rests on less than four untreated hours.")
     elif untreated.lower_bound:
-        reason = "Hypopnoeas could not be scored without SpO2, so the low index is only a lower bound."
+        reason = untreated.lower_bound_reason or "The low index is only a lower bound."
     elif untreated.with_spo2_s < _SHORTEST_FOR_NORMAL_S:
         reason = "Less than four untreated hours have both valid flow and SpO2, too little to call the night normal."
     elif untreated.with_spo2_s - (oximetry.frozen_s or 0) < _SHORTEST_FOR_NORMAL_S:
@@ -143,6 +143,8 @@ def _by_events(
     elif from_belts:
         reason = "Belts alone can miss obstructive events, so they cannot show that a night is normal."
 
+    if untreated.lower_bound_reason and reason is None:
+        notes.append(untreated.lower_bound_reason)
     if is_child and untreated.central_per_h is None:
         notes.append("Where no effort signal told its kind, an event was counted as obstructive.")
     if untreated.central_per_h and untreated.central_per_h >= max(5, 0 if is_child else events_per_h / 2):

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from sleepward_severity.scoring.events import ScoredEvent, score_events
+from sleepward_severity.scoring.hidden import HiddenHypopnoeas
 from sleepward_severity.scoring.indices import SHORTEST_RATE_S, RespiratoryIndices, period_indices
 from sleepward_severity.scoring.periodic import PeriodicBreathing, periodic_breathing
 from sleepward_severity.sections.base import Missing, Section, Status
@@ -29,6 +30,7 @@ class RespirationSection(Section, frozen=True, kw_only=True):
     with_spo2_s: int | None = None
     lost_s: int | None = None
     lower_bound: bool | None = None
+    lower_bound_reason: str | None = None
     counts: dict[str, int] | None = None
     events_per_h: float | None = None
     events_4_percent_per_h: float | None = None
@@ -70,6 +72,7 @@ def respiration_section(
     counted = context.counted_seconds(duration_s)
     analysed = valid & counted
     events = [event for event in scored if analysed[int(event.start_s)]]
+    hidden = HiddenHypopnoeas(breathing, oximetry.desaturations, spo2, scored, context)
     periods = tuple(
         period_indices(
             period,
@@ -77,6 +80,7 @@ def respiration_section(
             seconds & analysed,
             spo2,
             has_effort=bool(breathing.effort_sensors),
+            undercount=hidden.undercount(seconds & analysed),
         )
         for period, seconds in seconds_by_period(context, duration_s).items()
         if (seconds & analysed).sum() >= SHORTEST_RATE_S
@@ -121,9 +125,7 @@ def _rule(context: Context) -> str:
 def _caveats(breathing: BreathingSummary, headline: RespiratoryIndices, context: Context) -> tuple[str, ...]:
     applies = {
         "These figures are residual on therapy.": headline.period is not OximetryPeriod.DIAGNOSTIC,
-        "SpO2 is missing for most of this time, so hypopnoeas could not be scored: the index is a lower bound.": (
-            headline.lower_bound
-        ),
+        headline.lower_bound_reason or "": headline.lower_bound,
         "With no hypnogram, the REI is per hour of valid signal and may underestimate the AHI.": not context.stages,
         "No arousals were scored, so hypopnoeas that end in an arousal alone are not counted.": not context.arousals,
         "No effort channel tells obstructive from central events.": not breathing.effort_sensors,
