@@ -6,14 +6,17 @@
 Samples are written at their own positions, so writing a message twice changes nothing.
 """
 
+import contextlib
 import os
-import secrets
+import shutil
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 import numpy as np
 
+from sleepward_shared.durable import make_folder, sync, write_atomically
+from sleepward_shared.erasure import Tombstones
 from sleepward_shared.messages import Chunk, Gap, Opened, Run, SignalMessage
 from sleepward_shared.signals import Channel, Excerpt, Role, Samples, Stream
 
@@ -29,6 +32,9 @@ class StreamIndex(msgspec.Struct, frozen=True):
 class StudyArchive:
     def __init__(self, archive_dir: Path, run: Run) -> None:
         self._dir = archive_dir / run.study / run.fingerprint
+        self._study = run.study
+        self._tombstones = Tombstones(archive_dir)
+        self._files: dict[Stream, list[_ChannelFile]] = {}
 
     def index(self, stream: Stream) -> StreamIndex | None:
         try:
@@ -37,21 +43,24 @@ class StudyArchive:
             return None
 
     def store(self, stream: Stream, message: SignalMessage) -> None:
-        """Returns once the message is on disk. After a hole nothing is written, until a replay fills it."""
-        index = self.index(stream)
-        if index is None and isinstance(message, Opened):
-            (self._dir / stream).mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._write_index(stream, StreamIndex(message.channels))
-        if index is None:
-            return
-        for channel in index.channels:
-            if isinstance(message, Chunk) and (block := message.blocks.get(channel.role)):
-                self._write(stream, channel.role, block.first_index, block.samples)
-            elif isinstance(message, Gap):
-                end = channel.index_at(message.end_s)
-                for first in range(channel.index_at(message.start_s), end, _GAP_WRITE_SAMPLES):
-                    pause = np.full(min(_GAP_WRITE_SAMPLES, end - first), np.nan, np.float32)
-                    self._write(stream, channel.role, first, pause)
+        """Readers see it at once, and `sync` makes it durable. Nothing is written beyond a hole."""
+        if stream not in self._files:
+            if (files := self._open(stream, message)) is None:
+                return
+            self._files[stream] = files
+        try:
+            for file in self._files[stream]:
+                if isinstance(message, Chunk) and (block := message.blocks.get(file.channel.role)):
+                    file.write(block.first_index, block.samples)
+                elif isinstance(message, Gap):
+                    file.write_pause(message.start_s, message.end_s)
+        except FileNotFoundError:
+            del self._files[stream]  # The study has been erased.
+
+    def sync(self) -> None:
+        for files in self._files.values():
+            for file in files:
+                file.sync()
 
     def reaches(self, stream: Stream, time_s: float) -> bool:
         index = self.index(stream)
@@ -82,19 +91,65 @@ class StudyArchive:
         path = self._path(stream, role)
         return path.stat().st_size // _SAMPLE.itemsize if path.exists() else 0
 
-    def _write(self, stream: Stream, role: Role, first_index: int, samples: Samples) -> None:
-        if first_index <= self._count(stream, role) < first_index + len(samples):
-            _write_through(self._path(stream, role), first_index * _SAMPLE.itemsize, samples.astype(_SAMPLE).tobytes())
+    def _open(self, stream: Stream, message: SignalMessage) -> list["_ChannelFile"] | None:
+        index = self.index(stream)
+        if index is None and isinstance(message, Opened):
+            index = StreamIndex(message.channels)
+        if index is None or self._tombstones.covers(self._study):
+            return None
+        folder = self._dir / stream
+        files = [_ChannelFile(self._path(stream, channel.role), channel) for channel in index.channels]
+        if not all(path.exists() for path in (folder / "index.json", *(file.path for file in files))):
+            make_folder(folder)
+            for file in files:
+                file.path.touch(0o600)
+            write_atomically(folder / "index.json", msgspec.json.encode(index))
+            # An erasure that began since the first look may have missed these.
+            if self._tombstones.covers(self._study):
+                shutil.rmtree(self._dir.parent, ignore_errors=True)
+                return None
+        return files
 
-    def _write_index(self, stream: Stream, index: StreamIndex) -> None:
-        draft = self._dir / stream / f"index.{secrets.token_hex(4)}.tmp"
-        _write_through(draft, 0, msgspec.json.encode(index))
-        draft.replace(self._dir / stream / "index.json")
 
+class _ChannelFile:
+    """It is opened for each write, as 200 beds have more channels than a process may have open files.
 
-def _write_through(path: Path, offset_bytes: int, payload: bytes) -> None:
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-        file.seek(offset_bytes)
-        file.write(payload)
-        file.flush()
-        os.fsync(file.fileno())
+    A power cut can leave zeros where samples were not yet synced. So what the file holds is never a reason to skip a
+    write: the messages since the last sync come again, to a new instance, which writes over them.
+    """
+
+    def __init__(self, path: Path, channel: Channel) -> None:
+        self.path = path
+        self.channel = channel
+        self._next_index = 0
+        self._is_synced = True
+
+    def write(self, first_index: int, samples: Samples) -> None:
+        # Where chunks overlap, the analysers keep the first too.
+        start_index, end_index = max(first_index, self._next_index), first_index + len(samples)
+        if start_index >= end_index:
+            return
+        payload = samples[start_index - first_index :].astype(_SAMPLE, copy=False).tobytes()
+        offset_bytes = start_index * _SAMPLE.itemsize
+        descriptor = os.open(self.path, os.O_WRONLY)
+        try:
+            if start_index > self._next_index and os.fstat(descriptor).st_size < offset_bytes:
+                return
+            self._is_synced = False
+            while payload:  # A disk that is filling up takes a part, and refuses the rest.
+                written = os.pwrite(descriptor, payload, offset_bytes)
+                payload, offset_bytes = payload[written:], offset_bytes + written
+        finally:
+            os.close(descriptor)
+        self._next_index = end_index
+
+    def write_pause(self, start_s: float, end_s: float) -> None:
+        end = self.channel.index_at(end_s)
+        for first in range(self.channel.index_at(start_s), end, _GAP_WRITE_SAMPLES):
+            self.write(first, np.full(min(_GAP_WRITE_SAMPLES, end - first), np.nan, np.float32))
+
+    def sync(self) -> None:
+        if not self._is_synced:
+            with contextlib.suppress(FileNotFoundError):
+                sync(self.path)
+            self._is_synced = True

@@ -14,7 +14,7 @@ from sleepward_shared.signals import Stream
 def ingest_service(connections: Connections) -> Service:
     settings = connections.settings
     archiving = [
-        Subscription(lane, {lane.topic(stream): partial(Archiver, settings.archive_dir, stream) for stream in Stream})
+        Subscription(lane, {lane.topic(s): partial(Archiver, settings.archive_dir, lane, s) for s in Stream})
         for lane in Lane
     ]
     return Service(

@@ -1,19 +1,28 @@
 """Archives every stream, and publishes an archived night again when it must be rescored."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from prometheus_client import Gauge
+
 from sleepward_ingest.night.chunking import StreamWriter, addressed
 from sleepward_shared.archive import StudyArchive
 from sleepward_shared.context import Span
-from sleepward_shared.messages import Finding, Lane, Rescore, SignalMessage
-from sleepward_shared.runtime.handler import Handler, messages_of
+from sleepward_shared.messages import Finding, Lane, Rescore, Run, SignalMessage
+from sleepward_shared.runtime.handler import LIVE_SAVE_INTERVAL_S, Handler, messages_of
+from sleepward_shared.runtime.ledger import Write
 from sleepward_shared.runtime.records import Record
 from sleepward_shared.runtime.service import Connections
 from sleepward_shared.signals import Stream
 
+logger = logging.getLogger(__name__)
+
+_BLOCKED = Gauge("sleepward_archive_blocked", "Consumers that wait because the archive cannot be written.")
+_RETRY_S = 5
+_REPLAY_SAVE_INTERVAL_S = 2.0
 # The analysers can finish a night before the archive has caught up with it.
 _ARCHIVE_WAIT_S = 60
 
@@ -28,16 +37,41 @@ async def archive_reaches(archive: StudyArchive, stream: Stream, time_s: float) 
 class Archiver(Handler[SignalMessage]):
     message_type = SignalMessage
 
-    def __init__(self, archive_dir: Path, stream: Stream) -> None:
+    def __init__(self, archive_dir: Path, lane: Lane, stream: Stream) -> None:
+        self.save_interval_s = LIVE_SAVE_INTERVAL_S if lane is Lane.LIVE else _REPLAY_SAVE_INTERVAL_S
         self._archive_dir = archive_dir
         self._stream = stream
+        self._archives: dict[Run, StudyArchive] = {}
+        self._unsaved: set[Run] = set()
 
     async def handle(self, records: Sequence[Record[SignalMessage]]) -> None:
-        await asyncio.to_thread(self._store, records)
+        while error := await asyncio.to_thread(self._store, records):
+            # To exit would cut off the beds that push to this service. Kafka keeps their signals meanwhile.
+            logger.error("The archive cannot be written: %s. Trying again in %d s.", error.strerror, _RETRY_S)
+            with _BLOCKED.track_inprogress():
+                await asyncio.sleep(_RETRY_S)
 
-    def _store(self, records: Sequence[Record[SignalMessage]]) -> None:
+    async def save(self) -> Sequence[Write]:
+        """A sync that fails ends the process: the system may have dropped the samples, which must be written again."""
+        self._archives = {run: self._archives[run] for run in self._unsaved}
+        self._unsaved = set()
+        await asyncio.to_thread(self._sync)
+        return ()
+
+    def _store(self, records: Sequence[Record[SignalMessage]]) -> OSError | None:
         for message in messages_of(records):
-            StudyArchive(self._archive_dir, message.run).store(self._stream, message)
+            if (archive := self._archives.get(message.run)) is None:
+                archive = self._archives[message.run] = StudyArchive(self._archive_dir, message.run)
+            self._unsaved.add(message.run)
+            try:
+                archive.store(self._stream, message)
+            except OSError as error:
+                return error
+        return None
+
+    def _sync(self) -> None:
+        for archive in self._archives.values():
+            archive.sync()
 
 
 class Rescorer(Handler[Rescore]):
