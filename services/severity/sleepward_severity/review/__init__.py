@@ -1,0 +1,1 @@
+"""The physician's work on a study: edits to its scoring, signed versions, and the list to read."""

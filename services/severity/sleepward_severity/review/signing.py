@@ -1,0 +1,54 @@
+"""When a report may be signed or amended."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from sleepward_severity.review.document import Document
+from sleepward_severity.review.edits import Author, Signature
+from sleepward_severity.study import Study
+from sleepward_shared.errors import ConflictError, SleepwardError
+from sleepward_shared.registration import State
+
+MAX_INTERPRETATION_CHARACTERS = 10_000
+MAX_REASON_CHARACTERS = 500
+
+
+class SignRequest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    digest: str  # Of the report that the signer read.
+    version: Annotated[int, Meta(ge=1)]  # That the signer means to make.
+    interpretation: str
+    amendment_reason: str = ""
+
+
+def signature_for(study: Study, current: Document, request: SignRequest, by: Author, at: datetime) -> Signature:
+    last = study.review.signature
+    interpretation, reason = request.interpretation.strip(), request.amendment_reason.strip()
+    if study.progress.state is not State.FINAL:
+        raise ConflictError("Not signed: only a final report can be signed. Sign it once it has been scored.")
+    if request.version != len(study.review.signatures) + 1:
+        signed = f"{last.by.full_name} has signed version {last.version}" if last else "nothing is signed yet"
+        raise ConflictError(f"Not signed as version {request.version}: {signed}. Read the report again.")
+    if request.digest != current.digest:
+        raise ConflictError("Not signed: the report changed after you opened it. Read it again, then sign.")
+    if not interpretation:
+        raise SleepwardError("Not signed: write an interpretation first.")
+    if len(interpretation) > MAX_INTERPRETATION_CHARACTERS or len(reason) > MAX_REASON_CHARACTERS:
+        raise SleepwardError(
+            f"Not signed: shorten the interpretation to {MAX_INTERPRETATION_CHARACTERS:,} characters, "
+            f"and a reason to {MAX_REASON_CHARACTERS}."
+        )
+    if last and (last.digest, last.interpretation) == (current.digest, interpretation):
+        raise SleepwardError(f"Not signed: the report and the interpretation are just as in version {last.version}.")
+    if last and not reason:
+        raise SleepwardError("Not signed: give the reason for this amendment.")
+    return Signature(
+        version=request.version,
+        by=by,
+        at=at,
+        interpretation=interpretation,
+        amendment_reason=reason if last else None,
+        digest=current.digest,
+    )
