@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from sleepward_severity.report import Report
+from sleepward_severity.review.document import Document
 from sleepward_severity.study import Study
 from sleepward_shared.registration import State
 from sleepward_shared.summaries.oximetry import OximetryPeriod
@@ -30,10 +31,17 @@ class Headline(msgspec.Struct, frozen=True, kw_only=True):
     lower_bound: bool | None
     lg1: float | None
     loop_gain_method: str | None
+    urgent: tuple[str, ...] = ()
+    signed_version: int | None = None
+    differs_from_signed: bool = False
+
+    @property
+    def is_signed_as_it_stands(self) -> bool:
+        return self.signed_version is not None and not self.differs_from_signed
 
 
-def headline_of(study: Study, report: Report) -> Headline:
-    progress, respiration = study.progress, report.respiration
+def headline_of(study: Study, report: Report, report_json: bytes) -> Headline:
+    progress, respiration, signature = study.progress, report.respiration, study.review.signature
     return Headline(
         study=study.id,
         state=progress.state,
@@ -52,4 +60,6 @@ def headline_of(study: Study, report: Report) -> Headline:
         lower_bound=respiration.lower_bound,
         lg1=report.loop_gain.lg1,
         loop_gain_method=report.loop_gain.method,
+        signed_version=signature.version if signature else None,
+        differs_from_signed=signature is not None and signature.digest != Document.of(study, report_json).digest,
     )

@@ -3,27 +3,45 @@
 import asyncio
 import secrets
 import time
+import zlib
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from typing import cast
 
 import msgspec
+from msgspec.structs import replace
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from sleepward_severity.alerts.store import LIVE_KEY
 from sleepward_severity.headline import Headline, headline_of
+from sleepward_severity.review.document import Document
+from sleepward_severity.review.edits import Author
+from sleepward_severity.review.shelves import Shelf, search_text, shelve
+from sleepward_severity.review.signing import SignRequest, signature_for
 from sleepward_severity.study import Study
 from sleepward_shared import codec
 from sleepward_shared.analyser import ModelPaths
 from sleepward_shared.erasure import ERASED_KEY
-from sleepward_shared.errors import ErasedError
-from sleepward_shared.registration import StudyProgress
+from sleepward_shared.errors import ErasedError, NotFoundError
+from sleepward_shared.messages import Lane
+from sleepward_shared.registration import State, StudyProgress
 
 _INDEX_KEY = "studies"
 _OUTBOX_KEY = "outbox"
+INDEX_KEYS = (_INDEX_KEY, *(shelf.key for shelf in Shelf))  # Sorted sets of study ids.
+
+_ZLIB_START = b"x"  # No JSON object or MessagePack map starts so.
+
+_Fields = dict[str, bytes]
 
 
 def _key(study_id: str) -> str:
     return f"study:{study_id}"
+
+
+def _unpacked(stored: bytes) -> bytes:
+    return zlib.decompress(stored) if stored.startswith(_ZLIB_START) else stored
 
 
 class StudyStore:
@@ -36,22 +54,13 @@ class StudyStore:
 
         async def attempt(transaction: Pipeline) -> Study:
             stored = cast(bytes | None, await transaction.hget(_key(study_id), "study"))
-            before = codec.decode(stored, Study) if stored else Study(study_id)
+            before = codec.decode(_unpacked(stored), Study) if stored else Study(study_id)
             study = step(before)
             if study == before:
                 return study
             if await transaction.sismember(ERASED_KEY, study_id):
                 raise ErasedError(f"The study {study_id} was erased, and its id cannot be used again.")
-            report = await asyncio.to_thread(study.report, self._models)
-            transaction.multi()  # type: ignore[no-untyped-call]
-            views = {"report": report, "progress": study.progress, "headline": headline_of(study, report)}
-            transaction.hset(
-                _key(study_id),
-                "study",
-                codec.encode(study),
-                {name: msgspec.json.encode(view) for name, view in views.items()},
-            )
-            transaction.zadd(_INDEX_KEY, {study_id: time.time()}, nx=True)
+            await self._write(transaction, study, *await asyncio.to_thread(self._joined, study))
             if study.owed_messages():
                 # Each entry is unique, so that settling one never clears a later change.
                 transaction.sadd(_OUTBOX_KEY, f"{study_id} {secrets.token_hex(8)}")
@@ -59,12 +68,51 @@ class StudyStore:
 
         return cast(Study, await self._redis.transaction(attempt, _key(study_id), ERASED_KEY, value_from_callable=True))
 
+    async def sign(self, study_id: str, request: SignRequest, by: Author) -> Document:
+        """Freezes the report as it is stored. It is not made again, as that could give one that nobody has read."""
+
+        async def attempt(transaction: Pipeline) -> Document:
+            if (found := await self._current(transaction, study_id)) is None:
+                raise NotFoundError(f"There is no study {study_id}.")
+            study, current = found
+            signature = signature_for(study, current, request, by, datetime.now(UTC).replace(microsecond=0))
+            study = replace(study, review=replace(study.review, signatures=(*study.review.signatures, signature)))
+            signed = replace(current, signature=signature)
+            headline = headline_of(study, current.report(), current.report_json)
+            fields = _fields(study, current.report_json, headline)
+            fields[f"signed:{signature.version}"] = zlib.compress(codec.encode(signed))
+            await self._write(transaction, study, headline, fields)
+            return signed
+
+        return cast(Document, await self._redis.transaction(attempt, _key(study_id), value_from_callable=True))
+
     async def study(self, study_id: str) -> Study | None:
         stored = await self._field(study_id, "study")
         return codec.decode(stored, Study) if stored else None
 
     async def report_json(self, study_id: str) -> bytes | None:
+        """The report as the study stands now, which may differ from a signed one."""
         return await self._field(study_id, "report")
+
+    async def current(self, study_id: str) -> tuple[Study, Document] | None:
+        """The study and its unsigned report, of the same moment."""
+        return await self._current(self._redis, study_id)
+
+    async def document(self, study_id: str, version: int | None = None) -> Document | None:
+        """What to hand off: that signed version or, with none given, the latest, else the unsigned report."""
+        if version is None:
+            if (found := await self.current(study_id)) is None:
+                return None
+            study, current = found
+            if study.review.signature is None:
+                return current
+            version = study.review.signature.version
+        stored = await self._field(study_id, f"signed:{version}")
+        return codec.decode(stored, Document) if stored else None
+
+    async def signed_ids(self) -> list[str]:
+        """Of the studies that have a signed version, or had one before they were erased."""
+        return [study_id.decode() for study_id in cast(list[bytes], await self._redis.zrange(Shelf.SIGNED.key, 0, -1))]
 
     async def progress(self, study_id: str) -> StudyProgress | None:
         stored = await self._field(study_id, "progress")
@@ -72,15 +120,13 @@ class StudyStore:
 
     async def headlines(self, study_ids: Sequence[str]) -> dict[str, Headline]:
         """Of those studies that exist."""
-        async with self._redis.pipeline(transaction=False) as reads:
-            for study_id in study_ids:
-                reads.hget(_key(study_id), "headline")
-            headlines = [msgspec.json.decode(stored, type=Headline) for stored in await reads.execute() if stored]
+        headlines = [msgspec.json.decode(each, type=Headline) for each in await self._of_each(study_ids, "headline")]
         return {headline.study: headline for headline in headlines}
 
     async def newest(self, offset: int, count: int) -> list[StudyProgress]:
         ids = cast(list[bytes], await self._redis.zrange(_INDEX_KEY, offset, offset + count - 1, desc=True))
-        return [progress for study_id in ids if (progress := await self.progress(study_id.decode()))]
+        stored = await self._of_each([study_id.decode() for study_id in ids], "progress")
+        return [msgspec.json.decode(each, type=StudyProgress) for each in stored]
 
     async def outbox(self) -> dict[str, list[bytes]]:
         """The studies that may owe a message, each with its entries."""
@@ -92,5 +138,48 @@ class StudyStore:
     async def settle(self, entries: list[bytes]) -> None:
         await self._redis.srem(_OUTBOX_KEY, *entries)
 
+    def _joined(self, study: Study) -> tuple[Headline, _Fields]:
+        report = study.report(self._models)
+        report_json = msgspec.json.encode(report)
+        headline = headline_of(study, report, report_json)
+        return headline, _fields(study, report_json, headline)
+
+    @staticmethod
+    async def _write(transaction: Pipeline, study: Study, headline: Headline, fields: _Fields) -> None:
+        created_s = await transaction.zscore(_INDEX_KEY, study.id) or time.time()
+        transaction.multi()  # type: ignore[no-untyped-call]
+        transaction.hset(_key(study.id), mapping=fields)
+        transaction.zadd(_INDEX_KEY, {study.id: created_s}, nx=True)
+        shelve(transaction, headline, created_s)
+        is_live = study.scoring and study.scoring.lane is Lane.LIVE and study.scoring.state is State.STREAMING
+        (transaction.sadd if is_live else transaction.srem)(LIVE_KEY, study.id)
+
+    @staticmethod
+    async def _current(redis: Redis, study_id: str) -> tuple[Study, Document] | None:
+        stored, report_json = cast(list[bytes | None], await redis.hmget(_key(study_id), ["study", "report"]))
+        if stored is None or report_json is None:
+            return None
+        study = codec.decode(_unpacked(stored), Study)
+        return study, Document.of(study, _unpacked(report_json))
+
     async def _field(self, study_id: str, name: str) -> bytes | None:
-        return cast(bytes | None, await self._redis.hget(_key(study_id), name))
+        stored = cast(bytes | None, await self._redis.hget(_key(study_id), name))
+        return _unpacked(stored) if stored else None
+
+    async def _of_each(self, study_ids: Sequence[str], name: str) -> list[bytes]:
+        async with self._redis.pipeline(transaction=False) as reads:
+            for study_id in study_ids:
+                reads.hget(_key(study_id), name)
+            return [stored for stored in await reads.execute() if stored]
+
+
+def _fields(study: Study, report_json: bytes, headline: Headline) -> _Fields:
+    """A settled study is kept for years, and is compressed. A running one is rewritten too often for that."""
+    large = {"study": codec.encode(study), "report": report_json}
+    if headline.state.is_settled:
+        large = {name: zlib.compress(content) for name, content in large.items()}
+    return large | {
+        "progress": msgspec.json.encode(study.progress),
+        "headline": msgspec.json.encode(headline),
+        "search": search_text(headline).encode(),
+    }

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sleepward_severity.patient import Intake, Patient
 from sleepward_severity.report import SUMMARY_TYPES, Report, Summaries, build_report
+from sleepward_severity.review.edits import Review
 from sleepward_severity.sections.base import Missing
 from sleepward_shared import codec
 from sleepward_shared.analyser import ModelPaths
@@ -84,6 +85,7 @@ class Study(msgspec.Struct, frozen=True):
     id: str
     intake: Intake | None = None
     scoring: Scoring | None = None
+    review: Review = Review()
     format_version: Literal[1] = 1
 
     @property
