@@ -48,14 +48,15 @@ class Context(msgspec.Struct, frozen=True):
     arousals: tuple[Span, ...] = ()
     therapy: tuple[TherapySpan, ...] = ()
     lights_on: tuple[Span, ...] = ()
+    out_of_bed: tuple[Span, ...] = ()
 
     @property
     def is_child(self) -> bool:
         return self.child_age_years is not None
 
     def counted_seconds(self, duration_s: int) -> NDArray[np.bool_]:
-        """For each second, whether it counts: the lights are off and, given a hypnogram, it is scored as sleep."""
-        counted = ~seconds_within(self.lights_on, duration_s)
+        """For each second, whether it counts: in bed with the lights off and, given a hypnogram, asleep."""
+        counted = ~seconds_within((*self.lights_on, *self.out_of_bed), duration_s)
         if self.stages:
             counted &= seconds_within(tuple(s for s in self.stages if s.stage is not Stage.WAKE), duration_s)
         return counted

@@ -6,13 +6,19 @@ from sleepward_oximetry.extractor import Seconds
 from sleepward_oximetry.night import CleanNight
 from sleepward_oximetry.svm.model import OximetryModel
 from sleepward_oximetry.svm.prediction import NoPredictionError, predict
-from sleepward_oximetry.trace.features import PAEDIATRIC_FEATURES, SHORTEST_PREDICTION_S, UntreatedTrace
+from sleepward_oximetry.trace.features import (
+    FEATURES,
+    PAEDIATRIC_FEATURES,
+    SHORTEST_PREDICTION_S,
+    Feature,
+    UntreatedTrace,
+)
 from sleepward_oximetry.trace.indices import period_indices, pulse_statistics
 from sleepward_oximetry.trace.mcgill import mcgill_score
 from sleepward_oximetry.trace.series import SECONDS_PER_HOUR, valid_seconds
 from sleepward_shared.analyser import Night
 from sleepward_shared.signals import Role
-from sleepward_shared.summaries.oximetry import OximetrySummary, pack_spo2
+from sleepward_shared.summaries.oximetry import ModelInputs, OximetrySummary, pack_spo2
 
 _ADEQUATE_S = 4 * SECONDS_PER_HOUR
 _NOISY_SHARE = 0.1
@@ -39,8 +45,11 @@ def summarise(night: Night[Seconds], adult_model: OximetryModel, child_model: Ox
         summary = msgspec.structs.replace(
             summary,
             mcgill=mcgill_score(clean.spo2, clean.untreated.desaturations),
-            paediatric_features=_paediatric_features(clean.untreated),
+            paediatric_features=_measured(PAEDIATRIC_FEATURES, clean.untreated, digits=3),
         )
+    if night.ended and clean.untreated.valid_s >= SHORTEST_PREDICTION_S:
+        inputs = ModelInputs(round(clean.untreated.step_s, 3), _measured(FEATURES, clean.untreated, digits=6))
+        summary = msgspec.structs.replace(summary, model_inputs=inputs)
     model = child_model if night.context.is_child else adult_model
     if model is None:
         return msgspec.structs.replace(summary, prediction_reason="No model for children is installed.")
@@ -74,6 +83,6 @@ def _warnings(clean: CleanNight, *, ended: bool) -> tuple[str, ...]:
     return tuple(warnings)
 
 
-def _paediatric_features(trace: UntreatedTrace) -> dict[str, float | None]:
-    measured = {name: feature.measure(trace) for name, feature in PAEDIATRIC_FEATURES.items()}
-    return {name: None if value is None else round(value, 3) for name, value in measured.items()}
+def _measured(features: dict[str, Feature], trace: UntreatedTrace, digits: int) -> dict[str, float | None]:
+    measured = {name: feature.measure(trace) for name, feature in features.items()}
+    return {name: None if value is None else round(value, digits) for name, value in measured.items()}

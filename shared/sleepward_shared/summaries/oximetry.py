@@ -105,6 +105,13 @@ class McGill(msgspec.Struct, frozen=True, kw_only=True):
     falls_below_80: int
 
 
+class ModelInputs(msgspec.Struct, frozen=True):
+    """What a model would see of an ended night, so that a signed study can be trained on without its files."""
+
+    step_s: float
+    features: dict[str, float | None]
+
+
 class OximetrySummary(msgspec.Struct, frozen=True, kw_only=True):
     """`desaturations` and the SpO2 trace cover the whole recording. All else honours the night's context."""
 
@@ -119,6 +126,7 @@ class OximetrySummary(msgspec.Struct, frozen=True, kw_only=True):
     prediction_reason: str | None = None  # Why there is no prediction.
     mcgill: McGill | None = None
     paediatric_features: dict[str, float | None] | None = None
+    model_inputs: ModelInputs | None = None
     warnings: tuple[str, ...] = ()
 
     def spo2_by_second(self) -> NDArray[np.float64]:
