@@ -1,0 +1,9 @@
+"""Names in Redis that erasure, recovery and backups share with the services that write under them."""
+
+# A set of the studies whose copy beside the archive is out of date. The severity service works it off.
+UNCOPIED_KEY = "uncopied"
+PUSH_RECEIVED_KEY = "push:received_s"  # A sorted set: how far each pushed night has been received.
+
+
+def push_night_key(study: str) -> str:
+    return f"push:night:{study}"
