@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     api_url: str | None = None
     ingest_url: str | None = None
     api_token: SecretStr | None = None
+    metrics_token: SecretStr | None = None
     http_host: str = "127.0.0.1"
     channel_map: Path | None = None
     watch_dir: Path | None = None

@@ -28,6 +28,7 @@ from sleepward_shared.messages import Lane, Opened, Run
 from sleepward_shared.registration import Registration
 from sleepward_shared.runtime.analysis import Analysis
 from sleepward_shared.settings import Settings
+from tests.support.users import People
 
 
 def _messages(recording, run, context):
@@ -47,7 +48,7 @@ def _findings(paths, context):
     return [analysis.next_finding()() for analysis in analyses.values()]
 
 
-class Lab:
+class Lab(People):
     def __init__(self, settings, url, store, loop):
         self.settings, self.url, self.store, self._loop = settings, url, store, loop
         self.token = settings.require("api_token")

@@ -16,6 +16,7 @@ from sleepward.embedded import analyze
 from sleepward.stack.local import LocalStack
 from sleepward_ingest.simulator import Scenario, write_night
 from sleepward_shared.settings import Settings
+from tests.support.users import People
 
 _study_numbers = itertools.count(1)
 
@@ -51,7 +52,7 @@ def analyzed(paths, intake=None, **options):
     return json.loads(msgspec.json.encode(analyze(paths, intake, **options)))
 
 
-class Stack:
+class Stack(People):
     def __init__(self, local):
         self.local = local
         self.settings = local.settings

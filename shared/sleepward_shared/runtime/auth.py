@@ -1,76 +1,97 @@
-"""The bearer token that every route but health asks for."""
+"""What a route uses to say who may call it, and to write to the audit log."""
 
-import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Annotated, Any
 
-from fastapi import Depends, HTTPException, Request, Response, status
-from fastapi.responses import JSONResponse
+from fastapi import Depends, HTTPException, Request, status
 
-from sleepward_shared.errors import SleepwardError
-from sleepward_shared.settings import Settings
+from sleepward_shared.runtime.audit import Action, AuditLog, Entry
+from sleepward_shared.runtime.callers import Caller, Permission
 
-_SHORTEST_TOKEN = 16
-_ADVICE = "Send the header 'Authorization: Bearer TOKEN'. `sleepward token` prints the token."
-_CHALLENGE = {"WWW-Authenticate": "Bearer"}
-
-
-class TokenCheck:
-    """A FastAPI dependency that answers 401 unless the request carries the token."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._token = settings.require("api_token").encode()
-        if len(self._token) < _SHORTEST_TOKEN:
-            raise SleepwardError(f"SLEEPWARD_API_TOKEN needs at least {_SHORTEST_TOKEN} characters.")
-
-    def is_token(self, text: str) -> bool:
-        return secrets.compare_digest(text.encode(), self._token)
-
-    def passes(self, request: Request) -> bool:
-        scheme, _, text = request.headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and self.is_token(text.strip())
-
-    def refusal(self) -> Response:
-        return JSONResponse({"detail": _ADVICE}, status.HTTP_401_UNAUTHORIZED, _CHALLENGE)
-
-    async def __call__(self, request: Request) -> None:
-        if not self.passes(request):
-            raise HTTPException(status.HTTP_401_UNAUTHORIZED, _ADVICE, _CHALLENGE)
-
-
-class Permission(StrEnum):
-    READ = "read"  # Studies, reports, signals and the ward.
-    CARE = "care"  # Admit, enter intake, write notes, acknowledge alerts, end and reassign studies.
-    SEND = "send"  # Publish recordings, samples and scoring.
-    SCORE = "score"  # Edit a study's events.
-    SIGN = "sign"  # Interpret, sign and amend.
-    LABEL = "label"  # Label ECG strips.
-    EXPORT = "export"  # Download data of many studies at once.
-    ADMINISTER = "administer"  # Users, tokens, the audit log and erasure.
-    MONITOR = "monitor"  # Metrics.
-
-
-@dataclass(frozen=True)
-class Caller:
-    name: str
-    full_name: str
-    permissions: frozenset[Permission]
+__all__ = [
+    "Caller",
+    "CurrentCaller",
+    "Guard",
+    "Permission",
+    "audit",
+    "audit_entry",
+    "audit_studies",
+    "is_reading",
+    "needs",
+    "signed_in",
+    "still_allowed",
+]
 
 
 async def _caller(request: Request) -> Caller:
-    return await request.app.state.identify(request)  # type: ignore[no-any-return]
+    caller: Caller = request.state.caller
+    return caller
 
 
 CurrentCaller = Annotated[Caller, Depends(_caller)]
 
 
-def needs(permission: Permission) -> Any:
-    """The dependency that guards a route."""
+@dataclass(frozen=True)
+class Guard:
+    any_of: tuple[Permission, ...]
+    repeats: bool = False
 
-    async def guard(request: Request, caller: CurrentCaller) -> None:
-        request.state.caller = caller
-        if permission not in caller.permissions:
-            raise HTTPException(status.HTTP_403_FORBIDDEN, f"This needs the permission to {permission}.")
+    def admits(self, caller: Caller) -> bool:
+        return not self.any_of or not caller.permissions.isdisjoint(self.any_of)
 
-    return Depends(guard)
+    async def __call__(self, request: Request) -> None:
+        request.state.guard = self
+        if not self.admits(caller := request.state.caller):
+            raise HTTPException(status.HTTP_403_FORBIDDEN, self._advice(caller))
+
+    def _advice(self, caller: Caller) -> str:
+        if self.any_of == (Permission.SIGN,):
+            cure = "Only a physician may, signed in under their own name."
+        elif caller.is_person:
+            cure = "An admin can give you a role that may."
+        else:
+            cure = f"Use a token with the permission `{self.any_of[0]}`."
+        return f"{caller.full_name} may not {self.any_of[0].meaning}. {cure}"
+
+
+def needs(permission: Permission, *alternatives: Permission, repeats: bool = False) -> Any:
+    """Guards a route. If its path has a `study_id`, calls are audited.
+
+    `repeats` is for a change that is sent every second, which is then audited like a reading: once in a while.
+    """
+    return Depends(Guard((permission, *alternatives), repeats))
+
+
+def signed_in() -> Any:
+    """Guards a route that concerns only the caller."""
+    return Depends(Guard(()))
+
+
+async def still_allowed(request: Request) -> bool:
+    """For a stream to ask every few seconds: since it opened, its caller may have signed out or been disabled."""
+    caller = await request.app.state.credentials.identify(request)
+    return caller is not None and request.state.guard.admits(caller)
+
+
+async def audit_studies(request: Request, studies: Iterable[str]) -> None:
+    """For a route that reads or changes studies that its path does not name. A stream may call it on every turn."""
+    action = Action.READ if is_reading(request) else Action.CHANGED
+    entry = audit_entry(request, action, request.state.route_name, studies)
+    log: AuditLog = request.app.state.audit
+    if entry.studies:
+        await (log.write_unless_recent if is_reading(request) else log.write)(entry)
+
+
+async def audit(request: Request, action: Action, what: str) -> None:
+    """`what` must hold nothing of a patient."""
+    await request.app.state.audit.write(audit_entry(request, action, what))
+
+
+def audit_entry(request: Request, action: Action, what: str, studies: Iterable[str] = ()) -> Entry:
+    caller, address = request.state.caller, request.client.host if request.client else ""
+    return Entry(caller.name if caller else "", action, what, tuple(dict.fromkeys(studies)), address)
+
+
+def is_reading(request: Request) -> bool:
+    return request.method in ("GET", "HEAD")

@@ -1,17 +1,23 @@
 """What the HTTP side of every service has in common."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
 import msgspec
 from fastapi import Depends, FastAPI, HTTPException, Request, Response, status
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
+from starlette.exceptions import HTTPException as AnyHTTPException
+from starlette.requests import ClientDisconnect
 
 from sleepward_shared.errors import ConflictError, NotFoundError, OutageError, SleepwardError
 from sleepward_shared.messages import check_study_id
-from sleepward_shared.runtime.auth import Caller, Permission, TokenCheck
+from sleepward_shared.runtime.audit import AuditLog
+from sleepward_shared.runtime.credentials import Credentials, ReadCookie, is_api
+from sleepward_shared.runtime.gate import REDIS_OUTAGE, Gate, Refuse, require_guard
 from sleepward_shared.settings import Settings
 
 T = TypeVar("T")
@@ -19,35 +25,54 @@ T = TypeVar("T")
 _STATUS_CODES: dict[type[Exception], int] = {ConflictError: 409, NotFoundError: 404, OutageError: 503}
 
 
-def service_app(settings: Settings, redis: Redis) -> FastAPI:
-    """An app in which all of /api needs the token. It has no generated documentation, which would need none."""
-    app = FastAPI(title="Sleepward", openapi_url=None, redirect_slashes=False)
-    token_check = TokenCheck(settings)
+@dataclass(frozen=True)
+class Browsers:
+    """What a service that has pages adds."""
 
-    async def identify(request: Request) -> Caller:
-        await token_check(request)
-        return Caller("stack", "The stack's own token", frozenset(Permission))
+    read_cookie: ReadCookie
+    sign_in_paths: Collection[str]
+    refusal_page: Refuse
 
-    app.state.identify = identify
 
-    @app.middleware("http")
-    async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-        # Ahead of routing, so that a caller without the token cannot tell which paths or methods exist.
-        if f"{request.scope['path']}/".startswith("/api/") and not token_check.passes(request):
-            return token_check.refusal()
-        return await call_next(request)
+def service_app(settings: Settings, redis: Redis, browsers: Browsers | None = None) -> FastAPI:
+    """An app that serves only known callers, and only on routes that carry `needs`."""
+    app = FastAPI(title="Sleepward", openapi_url=None, redirect_slashes=False, dependencies=[Depends(require_guard)])
+    app.state.credentials = Credentials(settings, redis, browsers.read_cookie if browsers else None)
+    app.state.audit = AuditLog(redis)
 
-    @app.exception_handler(SleepwardError)
-    async def refuse(_: Request, error: Exception) -> Response:
-        return JSONResponse(
-            {"detail": str(error)}, next((code for kind, code in _STATUS_CODES.items() if isinstance(error, kind)), 422)
-        )
+    def refuse(request: Request, code: int, detail: str) -> Response:
+        if browsers and not is_api(request) and "application/json" not in request.headers.get("accept", ""):
+            return browsers.refusal_page(request, code, detail)
+        challenge = {"WWW-Authenticate": "Bearer"} if code == status.HTTP_401_UNAUTHORIZED else None
+        return JSONResponse({"detail": detail}, code, challenge)
 
-    @app.exception_handler(RedisError)
-    async def report_outage(_: Request, __: Exception) -> Response:
-        return JSONResponse({"detail": "Redis does not answer. Try again."}, status.HTTP_503_SERVICE_UNAVAILABLE)
+    async def answer_error(request: Request, error: Exception) -> Response:
+        response = refuse(request, *_explain(error))
+        response.headers.update(getattr(error, "headers", None) or {})
+        return response
 
+    for kind in (SleepwardError, RedisError, AnyHTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, answer_error)
+    app.add_middleware(Gate, open_paths={"/health", *(browsers.sign_in_paths if browsers else ())}, refuse=refuse)
     return app
+
+
+def status_code_of(error: SleepwardError) -> int:
+    return next((code for kind, code in _STATUS_CODES.items() if isinstance(error, kind)), 422)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    match error:
+        case SleepwardError():
+            return status_code_of(error), str(error)
+        case AnyHTTPException():
+            return error.status_code, error.detail
+        case RequestValidationError():
+            return 422, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors()[:5])
+        case ClientDisconnect():
+            return status.HTTP_400_BAD_REQUEST, "The request was cut off."
+        case _:
+            return status.HTTP_503_SERVICE_UNAVAILABLE, REDIS_OUTAGE
 
 
 async def _study_id(study_id: str) -> str:

@@ -1,11 +1,11 @@
-"""Puts the routers together, each behind its guard."""
+"""Puts the routers together."""
 
-from collections.abc import Awaitable, Callable
-
-from fastapi import Depends, FastAPI, Request, Response, status
-from fastapi.responses import HTMLResponse
+from fastapi import FastAPI
 from redis.asyncio import Redis
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from sleepward_severity.access.accounts import Accounts
 from sleepward_severity.http import (
     access,
     handoff,
@@ -13,44 +13,51 @@ from sleepward_severity.http import (
     labelling,
     pages,
     review,
-    sign_in,
     storage,
     studies,
     triage,
     ward,
 )
+from sleepward_severity.http.access.browser import read_cookie
+from sleepward_severity.http.access.refusals import refusal_page
+from sleepward_severity.http.access.sign_in import OPEN_PATHS
 from sleepward_severity.http.dependencies import Resources
-from sleepward_severity.page.render import content_security_policy, render
+from sleepward_severity.page.render import content_security_policy
 from sleepward_severity.store import StudyStore
-from sleepward_shared.runtime.auth import TokenCheck
-from sleepward_shared.runtime.http import service_app
+from sleepward_shared.runtime.http import Browsers, service_app
 from sleepward_shared.settings import Settings
 
 
 def create_app(settings: Settings, redis: Redis, store: StudyStore) -> FastAPI:
-    app = service_app(settings, redis)
-    token_check = TokenCheck(settings)
-    app.state.resources = Resources(settings, redis, store, token_check)
-    for router in (studies.router, sign_in.api_router, intake_forms.api_router, triage.api_router):
+    app = service_app(settings, redis, Browsers(read_cookie, OPEN_PATHS, refusal_page))
+    app.state.resources = Resources(settings, redis, store)
+    app.state.accounts = Accounts(settings, redis)
+    for router in (studies.router, intake_forms.api_router, triage.api_router):
         app.include_router(router, prefix="/api")
     for router in (pages.router, intake_forms.router, triage.router):
-        app.include_router(router, dependencies=[Depends(sign_in.require_browser_session)])
-    app.include_router(sign_in.router)
+        app.include_router(router)
     for area in (access, handoff, labelling, review, storage, ward):
         for router in area.routers:
             app.include_router(router)
-
-    @app.middleware("http")
-    async def add_headers(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = await call_next(request)
-        response.headers["Cache-Control"] = "no-store"
-        response.headers["Content-Security-Policy"] = f"{content_security_policy()}; frame-ancestors 'none'"
-        response.headers["Referrer-Policy"] = "same-origin"
-        response.headers["X-Content-Type-Options"] = "nosniff"
-        return response
-
-    @app.exception_handler(sign_in.SignInRequiredError)
-    async def ask_to_sign_in(_: Request, error: Exception) -> Response:
-        return HTMLResponse(render("sign_in.html", problem=str(error)), status.HTTP_401_UNAUTHORIZED)
-
+    app.add_middleware(_ProtectiveHeaders)
     return app
+
+
+class _ProtectiveHeaders:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._headers = {
+            "Cache-Control": "no-store",
+            "Content-Security-Policy": f"{content_security_policy()}; frame-ancestors 'none'",
+            "Cross-Origin-Resource-Policy": "same-origin",
+            "Referrer-Policy": "same-origin",
+            "X-Content-Type-Options": "nosniff",
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(self._headers)
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)

@@ -7,7 +7,6 @@ from fastapi import Depends, Request
 from redis.asyncio import Redis
 
 from sleepward_severity.store import StudyStore
-from sleepward_shared.runtime.auth import TokenCheck
 from sleepward_shared.settings import Settings
 
 
@@ -16,7 +15,6 @@ class Resources:
     settings: Settings
     redis: Redis
     store: StudyStore
-    token_check: TokenCheck
 
 
 async def _resources(request: Request) -> Resources:

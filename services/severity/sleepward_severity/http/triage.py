@@ -9,17 +9,18 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from sleepward_severity.http.dependencies import AppResources, Resources
+from sleepward_severity.http.responses import page
 from sleepward_severity.http.uploads import read_form, read_upload
 from sleepward_severity.intake.network.model import load_model
 from sleepward_severity.intake.reading.documents import intake_from_form, parse_referrals
 from sleepward_severity.intake.triage import WaitingList, as_csv, triage
-from sleepward_severity.page.render import render
 from sleepward_severity.patient import Patient
 from sleepward_severity.sections.intake import IntakeSection, intake_section
 from sleepward_shared.errors import SleepwardError
+from sleepward_shared.runtime.auth import Permission, needs
 
-router = APIRouter(prefix="/triage")
-api_router = APIRouter(prefix="/triage")
+router = APIRouter(prefix="/triage", dependencies=[needs(Permission.READ)])
+api_router = APIRouter(prefix="/triage", dependencies=[needs(Permission.READ)])
 
 Format = Annotated[Literal["csv", "json"] | None, Query(alias="format")]
 
@@ -33,8 +34,8 @@ async def rank(request: Request, resources: AppResources, output: Format = None)
 
 
 @router.get("")
-async def triage_page() -> HTMLResponse:
-    return _page()
+async def triage_page(request: Request) -> HTMLResponse:
+    return _page(request)
 
 
 @router.post("")
@@ -42,8 +43,8 @@ async def rank_on_page(request: Request, resources: AppResources, output: Format
     try:
         waiting = await _rank(request, resources)
     except SleepwardError as error:
-        return _page(problem=str(error))
-    return _download(waiting) if output == "csv" else await asyncio.to_thread(_page, waiting=waiting)
+        return _page(request, problem=str(error))
+    return _download(waiting) if output == "csv" else await asyncio.to_thread(_page, request, waiting=waiting)
 
 
 @router.post("/patient")
@@ -52,8 +53,8 @@ async def assess_on_page(request: Request, resources: AppResources) -> HTMLRespo
     try:
         intake = intake_from_form(typed)
     except SleepwardError as error:
-        return _page(typed=typed, problem=str(error))
-    return _page(typed=typed, assessment=intake_section(Patient(intake), resources.settings.models))
+        return _page(request, typed=typed, problem=str(error))
+    return _page(request, typed=typed, assessment=intake_section(Patient(intake), resources.settings.models))
 
 
 async def _rank(request: Request, resources: Resources) -> WaitingList:
@@ -67,11 +68,13 @@ def _download(waiting: WaitingList) -> Response:
 
 
 def _page(
+    request: Request,
     *,
     typed: Mapping[str, str] | None = None,
     problem: str | None = None,
     waiting: WaitingList | None = None,
     assessment: IntakeSection | None = None,
 ) -> HTMLResponse:
-    page = render("triage.html", typed=typed or {}, problem=problem, waiting=waiting, assessment=assessment)
-    return HTMLResponse(page, 422 if problem else 200)
+    return page(
+        request, "triage.html", code, typed=typed or {}, problem=problem, waiting=waiting, assessment=assessment
+    )

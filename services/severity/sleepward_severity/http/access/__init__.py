@@ -1,3 +1,5 @@
-from fastapi import APIRouter
+"""Signing in, and the admin's pages."""
 
-routers: list[APIRouter] = []
+from sleepward_severity.http.access import own_account, sign_in
+
+routers = [sign_in.router, own_account.router]

@@ -1,0 +1,1 @@
+"""The lab's people: their accounts, passwords and sign-ins."""

@@ -1,0 +1,103 @@
+"""Named tokens for devices and scripts. Redis holds each one's digest, and never the token."""
+
+import hashlib
+import re
+import secrets
+import time
+
+import msgspec
+from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
+
+from sleepward_shared.errors import ConflictError, NotFoundError, SleepwardError
+from sleepward_shared.runtime.callers import TOKEN_PERMISSIONS, Caller, Permission
+
+_TOKENS_KEY = "tokens"
+_LAST_USE_KEY = "tokens:last-use"
+_PREFIX = "swt_"
+_LAST_USE_STEP_S = 60
+
+NAME_PATTERN = r"[a-z0-9][a-z0-9._@-]{0,63}"
+
+
+def check_name(typed: str, what: str) -> str:
+    """Names go into Redis keys, addresses and headers. Case does not count."""
+    name = typed.strip().lower()
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise SleepwardError(
+            f"A {what} has 1 to 64 of the letters a to z, digits and . _ - @, and starts with a letter or a digit."
+        )
+    return name
+
+
+class Token(msgspec.Struct, frozen=True):
+    name: str
+    permissions: frozenset[Permission]
+    created_by: str
+    created_at_s: float
+    revoked_at_s: float | None = None
+    format_version: int = 1
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(f"token:{self.name}", f"Token {self.name}", self.permissions)
+
+
+class Tokens:
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
+        self._noted_at_s: dict[str, float] = {}
+
+    async def caller(self, secret: str) -> Caller | None:
+        """Redis is asked each time, so a revocation holds at once on every service."""
+        if not secret.startswith(_PREFIX) or not (stored := await self._redis.hget(_TOKENS_KEY, _digest(secret))):
+            return None
+        token = msgspec.json.decode(stored, type=Token)
+        if token.revoked_at_s is not None:
+            return None
+        if (now_s := time.time()) - self._noted_at_s.get(token.name, 0) >= _LAST_USE_STEP_S:
+            self._noted_at_s[token.name] = now_s
+            await self._redis.hset(_LAST_USE_KEY, token.name, str(now_s))
+        return token.caller
+
+    async def create(self, name: str, permissions: frozenset[Permission], created_by: str) -> str:
+        """Gives the token, which cannot be had again."""
+        token = Token(check_name(name, "token's name"), permissions, created_by, time.time())
+        if not permissions:
+            raise SleepwardError("Choose at least one thing that the token may do.")
+        if not permissions <= TOKEN_PERMISSIONS:
+            raise SleepwardError("No token may sign. Only a physician does, under their own name.")
+        secret = _PREFIX + secrets.token_urlsafe(32)
+
+        async def add(pipe: Pipeline) -> None:
+            # A revoked token keeps its name, so that a name in the audit log means one token.
+            if any(other.name == token.name for other in (await _by_digest(pipe)).values()):
+                raise ConflictError(f"There is or was a token named {token.name}. Choose another name.")
+            pipe.multi()
+            pipe.hset(_TOKENS_KEY, _digest(secret), msgspec.json.encode(token))
+
+        await self._redis.transaction(add, _TOKENS_KEY)
+        return secret
+
+    async def revoke(self, name: str) -> None:
+        for digest, token in (await _by_digest(self._redis)).items():
+            if token.name == name:
+                revoked = msgspec.structs.replace(token, revoked_at_s=token.revoked_at_s or time.time())
+                await self._redis.hset(_TOKENS_KEY, digest, msgspec.json.encode(revoked))
+                return
+        raise NotFoundError("There is no such token.")
+
+    async def with_last_use(self) -> list[tuple[Token, float | None]]:
+        used_at_s = {name.decode(): float(at_s) for name, at_s in (await self._redis.hgetall(_LAST_USE_KEY)).items()}
+        tokens = sorted((await _by_digest(self._redis)).values(), key=lambda t: (t.revoked_at_s is not None, t.name))
+        return [(token, used_at_s.get(token.name)) for token in tokens]
+
+
+async def _by_digest(redis: Redis) -> dict[str, Token]:
+    stored = await redis.hgetall(_TOKENS_KEY)
+    return {digest.decode(): msgspec.json.decode(token, type=Token) for digest, token in stored.items()}
+
+
+def _digest(secret: str) -> str:
+    # 256 random bits need no slow hash.
+    return hashlib.sha256(secret.encode()).hexdigest()
