@@ -42,6 +42,17 @@ class Marks(msgspec.Struct, frozen=True):
         notes = tuple(dict.fromkeys((*kept, *later.notes)))
         return Marks(context, later.events or self.events, later.positions or self.positions, notes)
 
+    def plus(self, logged: "Marks") -> "Marks":
+        """With the technologist's notes. Time is treated, or does not count, if either says so."""
+        mine, theirs = self.context, logged.context
+        context = replace(
+            mine,
+            therapy=(*mine.therapy, *theirs.therapy),
+            lights_on=(*mine.lights_on, *theirs.lights_on),
+            out_of_bed=theirs.out_of_bed,
+        )
+        return replace(self, context=context, notes=(*self.notes, *logged.notes))
+
     def beside(self, measured: "Marks") -> "Marks":
         """With what the channels show. Therapy counts if either says so; a sensor outranks noted positions."""
         context = replace(self.context, therapy=(*self.context.therapy, *measured.context.therapy))

@@ -11,8 +11,14 @@ from msgspec import Meta
 from sleepward_shared.marks import Marks
 from sleepward_shared.messages import Fingerprint, Lane, Run, Seconds, VersionedContext
 from sleepward_shared.signals import Channel, Stream
+from sleepward_shared.tables import words
 
 Bed = Annotated[str, Meta(min_length=1, max_length=64)]
+
+
+def identity_digest(text: str) -> str:
+    """Of a patient's code or name. It is enough to notice another patient's file."""
+    return hashlib.sha256(" ".join(sorted(words(text))).encode()).hexdigest()[:16]
 
 
 class ChannelDescription(msgspec.Struct, frozen=True):
@@ -41,10 +47,11 @@ class RecordingDescription(msgspec.Struct, frozen=True):
     growing: bool = False
     simulated: bool = False
     notes: tuple[str, ...] = ()
+    logged: Marks = Marks()  # From the notes at the desk. Only the severity service sets them.
 
     @property
     def marks(self) -> Marks:
-        return self.noted.updated_by(self.scored).beside(self.measured)
+        return self.noted.updated_by(self.scored).beside(self.measured).plus(self.logged)
 
     @property
     def streams(self) -> list[Stream]:
@@ -61,6 +68,8 @@ class Registration(msgspec.Struct, frozen=True):
     intake: dict[str, object] | None = None  # Stored only if the recording is accepted.
     bed: Bed | None = None
     is_update: bool = False  # From a sender in mid-night. One that starts afresh also gets a failed stream retried.
+    is_pushed: bool = False
+    same_patient: bool = False  # The sender vouches for it, whatever patient the header names.
 
     @property
     def signals_fingerprint(self) -> str:
@@ -74,6 +83,7 @@ class Admission(msgspec.Struct, frozen=True):
     context: VersionedContext
     needs_signals: bool  # False where every stream has ended.
     analysed_s: float  # Kafka surely has everything before this.
+    is_cut_off: bool = False  # The study was ended at the desk, and takes no more of the recording.
 
 
 class State(StrEnum):

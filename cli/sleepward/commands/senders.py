@@ -52,7 +52,8 @@ def replay(
 
     if speed is not None and not speed > 0:
         raise SleepwardError("--speed must be above 0.")
-    playback = Playback(check_study_id(study), speed=speed, intake=msgspec.to_builtins(read_intake(intake)))
+    answers = msgspec.to_builtins(read_intake(intake))
+    playback = Playback(check_study_id(study), speed=speed, intake=answers, same_patient=same_patient)
     recording = open_recording(files, read_options(channel, step_s, salvage, same_patient))
     logging.getLogger("aiokafka").setLevel(_QUIET)
     with progress_bars() as progress:
@@ -65,8 +66,10 @@ def replay(
 
 def follow(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An EDF or BDF file that is being written.")],
-    study: StudyOption,
-    bed: Annotated[str, typer.Option(metavar="BED")],
+    bed: Annotated[str, typer.Option(metavar="BED", help="A patient who was admitted to it gets the recording.")],
+    study: Annotated[
+        str | None, typer.Option(metavar="ID", help="The study's id.", show_default="made from the bed and the start")
+    ] = None,
     intake: IntakeFile = None,
     idle_s: Annotated[
         float, typer.Option("--idle", metavar="SECONDS", min=1, help="End a file that is never closed after this rest.")
@@ -80,16 +83,18 @@ def follow(
 
     import msgspec
 
-    from sleepward_ingest.streaming.follow import Follower, open_growing
+    from sleepward_ingest.streaming.follow import Follower, open_growing, study_id_for
     from sleepward_shared.messages import check_study_id
     from sleepward_shared.settings import load_settings
 
-    check_study_id(study)
+    if study is not None:
+        check_study_id(study)
     if not (0 < len(bed) <= 64 and bed.isprintable()):
         raise SleepwardError("A bed's name has 1 to 64 characters.")
     answers = msgspec.to_builtins(read_intake(intake))
     logging.getLogger("aiokafka").setLevel(_QUIET)
     growing = asyncio.run(open_growing(file, read_options(channel), idle_s))
+    study = study or study_id_for(growing, bed)
     with messages.status(f"Following bed {bed}".replace("[", "\\[")) as status:
         follower = Follower(
             growing,

@@ -6,9 +6,19 @@ from sleepward_severity.intake.reading.documents import parse_intake
 from sleepward_severity.intake.record import Intake
 from sleepward_shared.context import ADULT_FROM_YEARS, Context
 
-__all__ = ["MAX_INTAKE_BYTES", "Intake", "Patient", "parse_intake"]
+__all__ = ["MAX_INTAKE_BYTES", "Intake", "Patient", "are_other_patients", "overlaid", "parse_intake"]
 
 MAX_INTAKE_BYTES = 64 << 10
+
+
+def are_other_patients(one: Intake | None, other: Intake | None) -> bool:
+    return len({intake.patient_id.casefold() for intake in (one, other) if intake and intake.patient_id}) > 1
+
+
+def overlaid(intake: Intake | None, later: Intake | None) -> Intake:
+    """The later one's answers, and the other's where it has none."""
+    answers = msgspec.structs.asdict(later or Intake())
+    return msgspec.structs.replace(intake or Intake(), **{name: a for name, a in answers.items() if a is not None})
 
 
 class Patient(msgspec.Struct, frozen=True):

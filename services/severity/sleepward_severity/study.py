@@ -6,10 +6,12 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from sleepward_severity.patient import Intake, Patient
+from sleepward_severity.patient import Intake, Patient, are_other_patients, overlaid
 from sleepward_severity.report import SUMMARY_TYPES, Report, Summaries, build_report
 from sleepward_severity.review.edits import Review
 from sleepward_severity.sections.base import Missing
+from sleepward_severity.ward.logbook import Logbook, Note
+from sleepward_severity.ward.stay import Bedside, Closure, Reassignment, Stay
 from sleepward_shared import codec
 from sleepward_shared.analyser import ModelPaths
 from sleepward_shared.errors import ConflictError, NotFoundError
@@ -17,6 +19,7 @@ from sleepward_shared.marks import Marks
 from sleepward_shared.messages import (
     RESCORE_TOPIC,
     ContextChanged,
+    Ended,
     Finding,
     Lane,
     Message,
@@ -24,7 +27,14 @@ from sleepward_shared.messages import (
     Run,
     VersionedContext,
 )
-from sleepward_shared.registration import Admission, RecordingDescription, Registration, State, StudyProgress
+from sleepward_shared.registration import (
+    Admission,
+    RecordingDescription,
+    Registration,
+    State,
+    StudyProgress,
+    identity_digest,
+)
 from sleepward_shared.signals import Stream
 
 
@@ -39,6 +49,8 @@ class Scoring(msgspec.Struct, frozen=True):
     bed: str | None = None
     from_archive: bool = False
     findings: dict[Stream, Finding] = {}
+    is_pushed: bool = False
+    closure: Closure | None = None
 
     @property
     def has_ended(self) -> bool:
@@ -61,6 +73,11 @@ class Scoring(msgspec.Struct, frozen=True):
         findings = [self.findings.get(stream) for stream in self.recording.streams]
         return min((f.position_s if f else 0.0 for f in findings if not (f and f.failure)), default=0.0)
 
+    @property
+    def awaits_samples(self) -> bool:
+        """Also where every analyser has failed, as the archive still takes them."""
+        return self.recording.growing or self.state is State.STREAMING
+
     def next_revision(self, *, from_archive: bool) -> "Scoring":
         run = replace(self.run, revision=self.run.revision + 1)
         return replace(self, run=run, from_archive=from_archive, findings={})
@@ -68,6 +85,10 @@ class Scoring(msgspec.Struct, frozen=True):
     def registered_again(self, registration: Registration) -> "Scoring":
         """The same files: further on, with other channels chosen, with their scoring, or just as they were."""
         known, told = self.recording, registration.recording
+        if self.closure and (told.growing or told.duration_s >= known.duration_s + 1):
+            return replace(self, closure=replace(self.closure, offered_s=told.duration_s))
+        if self.closure:
+            return replace(self, closure=replace(self.closure, offered_s=None))
         # Leaving a hypnogram out of a second replay does not withdraw it.
         told = replace(told, scored=known.scored.updated_by(told.scored))
         has_other_signals = registration.signals_fingerprint != self.run.fingerprint
@@ -86,6 +107,11 @@ class Study(msgspec.Struct, frozen=True):
     intake: Intake | None = None
     scoring: Scoring | None = None
     review: Review = Review()
+    stay: Stay | None = None
+    logbook: Logbook = Logbook()
+    reassignments: tuple[Reassignment, ...] = ()
+    vouched_for: str | None = None  # A patient id that is right, although the recording's header names another.
+    continued_as: str | None = None  # This was an admission, whose recording came under that id and took it over.
     format_version: Literal[1] = 1
 
     @property
@@ -93,16 +119,46 @@ class Study(msgspec.Struct, frozen=True):
         return Patient(self.intake, self.scoring.recording.header_age_years if self.scoring else None)
 
     @property
+    def patient_id(self) -> str | None:
+        return self.intake.patient_id if self.intake else None
+
+    @property
+    def bed(self) -> str | None:
+        return (self.scoring.bed if self.scoring else None) or (self.stay.bed if self.stay else None)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether its patient is in a bed whose recording has not begun."""
+        return self.scoring is None and self.bed is not None
+
+    @property
+    def has_identity_conflict(self) -> bool:
+        code = self.scoring.recording.identity.get("code") if self.scoring else None
+        if code is None or self.patient_id in (None, self.vouched_for):
+            return False
+        return identity_digest(self.patient_id or "") != code
+
+    @property
+    def notes(self) -> list[Note]:
+        """The technologist's notes that stand, each with its time in the recording if it has one."""
+        return self.logbook.placed(self.scoring.recording if self.scoring else None)
+
+    @property
+    def bedside(self) -> Bedside:
+        return Bedside(self.stay.admitted_at if self.stay else None, self.has_identity_conflict, self.logbook.states())
+
+    @property
     def progress(self) -> StudyProgress:
         if (scoring := self.scoring) is None:
-            return StudyProgress(self.id, State.AWAITING_RECORDING, 0, 0.0, simulated=False)
+            simulated = self.stay is not None and self.stay.simulated
+            return StudyProgress(self.id, State.AWAITING_RECORDING, 0, 0.0, simulated, self.bed)
         return StudyProgress(
             self.id,
             scoring.state,
             scoring.run.revision,
             scoring.analysed_s,
             scoring.recording.simulated,
-            scoring.bed,
+            self.bed,
             None if scoring.recording.growing else scoring.recording.duration_s,
         )
 
@@ -110,12 +166,15 @@ class Study(msgspec.Struct, frozen=True):
     def admission(self) -> Admission:
         assert self.scoring is not None
         scoring = self.scoring
-        return Admission(
-            scoring.run, scoring.lane, scoring.context, scoring.state is State.STREAMING, scoring.analysed_s
-        )
+        is_cut_off = scoring.closure is not None and scoring.closure.offered_s is not None
+        needs_signals = scoring.state is State.STREAMING and scoring.closure is None
+        return Admission(scoring.run, scoring.lane, scoring.context, needs_signals, scoring.analysed_s, is_cut_off)
 
     def with_intake(self, intake: Intake) -> "Study":
         return replace(self, intake=intake)._reconciled()
+
+    def with_logbook(self, logbook: Logbook) -> "Study":
+        return replace(self, logbook=logbook)._reconciled()
 
     def with_marks(self, marks: Marks) -> "Study":
         if self.scoring is None:
@@ -124,9 +183,9 @@ class Study(msgspec.Struct, frozen=True):
         return replace(self, scoring=replace(self.scoring, recording=recording))._reconciled()
 
     def with_recording(self, registration: Registration, intake: Intake | None) -> "Study":
-        study = replace(self, intake=intake or self.intake)
+        study = replace(self, intake=self._intake_beside(intake))
         if self.scoring is None:
-            recording = registration.recording
+            recording = replace(registration.recording, logged=self.logbook.marks(registration.recording))
             context = Patient(study.intake, recording.header_age_years).applied_to(recording.marks.context)
             run = Run(self.id, registration.signals_fingerprint, revision=1)
             scoring = Scoring(
@@ -136,12 +195,22 @@ class Study(msgspec.Struct, frozen=True):
                 registration.lane,
                 VersionedContext(1, context),
                 registration.bed,
+                is_pushed=registration.is_pushed,
             )
         elif self.scoring.source_fingerprint == registration.fingerprint:
             scoring = self.scoring.registered_again(registration)
         else:
             raise ConflictError(f"The study id {self.id} is already used for another recording.")
-        return replace(study, scoring=scoring)._reconciled()
+        study = replace(study, scoring=scoring)
+        if registration.same_patient and study.has_identity_conflict:
+            study = replace(study, vouched_for=study.patient_id)
+        # A live bed is never refused, as nobody would be watching its patient. The ward shows the conflict.
+        if self.stay and self.scoring is None and registration.lane is Lane.REPLAY and study.has_identity_conflict:
+            raise ConflictError(
+                "The recording's header names another patient id than this study's."
+                " If it is the same person, say so with --same-patient."
+            )
+        return study._reconciled()
 
     def with_findings(self, findings: Iterable[Finding]) -> "Study":
         if self.scoring is None:
@@ -158,18 +227,13 @@ class Study(msgspec.Struct, frozen=True):
         if (scoring := self.scoring) is None:
             return []
         if scoring.from_archive and not scoring.findings:
-            streams = tuple(scoring.recording.streams)
-            return [
-                (
-                    RESCORE_TOPIC,
-                    Rescore(
-                        run=scoring.run,
-                        streams=streams,
-                        duration_s=scoring.recording.duration_s,
-                        context=scoring.context,
-                    ),
-                )
-            ]
+            streams, duration_s = tuple(scoring.recording.streams), scoring.recording.duration_s
+            rescore = Rescore(run=scoring.run, streams=streams, duration_s=duration_s, context=scoring.context)
+            owed: list[tuple[str, Message]] = [(RESCORE_TOPIC, rescore)]
+            if scoring.closure and scoring.closure.unfinished_revision == scoring.run.revision - 1:
+                ended = Ended(run=replace(scoring.run, revision=scoring.run.revision - 1), duration_s=duration_s)
+                owed += [(scoring.lane.topic(stream), ended) for stream in streams]
+            return owed
         lane = Lane.REPLAY if scoring.from_archive else scoring.lane
         return [
             (lane.topic(stream), ContextChanged(run=scoring.run, context=scoring.context))
@@ -187,10 +251,23 @@ class Study(msgspec.Struct, frozen=True):
             so_far_s = max((finding.position_s for finding in scoring.findings.values()), default=0.0)
         return build_report(scoring.recording, self.patient, summaries, models, scoring.state, so_far_s)
 
+    def _intake_beside(self, sent: Intake | None) -> Intake | None:
+        """A sender that starts again must not undo what was entered at the desk."""
+        if sent is None or self.stay is None:
+            return sent or self.intake
+        if self.scoring is not None:
+            return self.intake
+        if are_other_patients(self.intake, sent):
+            raise ConflictError(f"The study {self.id} is of another patient than the intake that came with the night.")
+        return overlaid(sent, self.intake)
+
     def _reconciled(self) -> "Study":
         """Follows a change of age or marks: the context moves on, and a night that has ended is rescored."""
+        if self.continued_as:
+            raise ConflictError(f"This admission's recording has begun, as the study {self.continued_as}. Use that.")
         if (scoring := self.scoring) is None:
             return self
+        scoring = replace(scoring, recording=replace(scoring.recording, logged=self.logbook.marks(scoring.recording)))
         context = self.patient.applied_to(scoring.recording.marks.context)
         if context != scoring.context.context:
             scoring = replace(scoring, context=VersionedContext(scoring.context.version + 1, context))

@@ -1,6 +1,5 @@
 """Puts a night's files on one clock, and refuses files that belong to different nights or people."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, time, timedelta
@@ -8,8 +7,7 @@ from datetime import datetime, time, timedelta
 from sleepward_ingest.night.timeline import PlacedFile
 from sleepward_ingest.readers.source import Annotation, Origin, Source
 from sleepward_shared.errors import SleepwardError
-from sleepward_shared.registration import NightClock
-from sleepward_shared.tables import words
+from sleepward_shared.registration import NightClock, identity_digest
 
 _DAY_S = 86400
 _CLOCKS_AGREE_S = 60
@@ -26,7 +24,7 @@ def identity_of(sources: Sequence[Source], known: dict[str, str], *, same_patien
             "text": source.patient_text,
         }.items():
             if text:
-                digest = hashlib.sha256(" ".join(sorted(words(text))).encode()).hexdigest()[:16]
+                digest = identity_digest(text)
                 if identity.setdefault(kind, digest) != digest and not same_patient:
                     raise SleepwardError(
                         f"The header of {source.path} names another patient than the rest of the night."

@@ -19,6 +19,10 @@ _STALL_S = 300
 _REFUSALS = {404: NotFoundError, 409: ConflictError}
 
 
+class EndedAtDeskError(ConflictError):
+    """The study takes no more of its recording."""
+
+
 class SeverityClient:
     def __init__(self, settings: Settings) -> None:
         self.url = settings.require("api_url").rstrip("/")
@@ -34,7 +38,13 @@ class SeverityClient:
 
     async def register(self, study: str, registration: Registration) -> Admission:
         answer = await self._call("PUT", f"/api/studies/{study}/recording", content=msgspec.json.encode(registration))
-        return msgspec.json.decode(answer, type=Admission)
+        admission = msgspec.json.decode(answer, type=Admission)
+        if admission.is_cut_off:
+            raise EndedAtDeskError(
+                f"The study {study} was ended at the desk, and holds none of what was recorded since. To add that,"
+                f" reopen it at {self.url}/studies/{study}/desk and send the recording again."
+            )
+        return admission
 
     async def recording(self, study: str) -> RecordingDescription:
         return msgspec.json.decode(

@@ -1,6 +1,7 @@
 """Publishes a growing file until its recording ends."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,6 +33,13 @@ async def open_growing(path: Path, options: ReadOptions, idle_s: float) -> Growi
             if time.monotonic() > deadline_s:
                 raise
         await asyncio.sleep(_POLL_S)
+
+
+def study_id_for(file: GrowingFile, bed: str) -> str:
+    """File names often hold the patient's, so the id does not repeat one."""
+    plain_bed = re.sub(r"[^A-Za-z0-9]+", "-", bed).strip("-")[:32] or "bed"
+    started = f"{file.started_at:%Y%m%d-%H%M}-" if file.started_at else ""
+    return f"{plain_bed}-{started}{file.fingerprint[:6]}"
 
 
 @dataclass

@@ -73,7 +73,7 @@ def create_app(connections: Connections) -> FastAPI:
     ) -> Response:
         options = ReadOptions(parse_assignments(channel, settings.channel_map), step_s, salvage, same_patient)
         async with _uploaded(request) as (paths, form):
-            playback = Playback(study, intake=_intake(form))
+            playback = Playback(study, intake=_intake(form), same_patient=same_patient)
             await publish(await asyncio.to_thread(open_recording, paths, options), playback, settings, lambda _: None)
         return json_response(await severity().progress(study))
 

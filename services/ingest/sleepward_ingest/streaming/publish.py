@@ -1,17 +1,23 @@
 """Publishes a recorded night to Kafka, at full speed or paced."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from sleepward_ingest.night.chunking import StreamWriter, addressed, full_chunk_s
 from sleepward_ingest.night.recording import Recording
 from sleepward_ingest.streaming.client import SeverityClient
+from sleepward_shared.errors import OutageError
 from sleepward_shared.messages import Lane
 from sleepward_shared.registration import Admission, Registration
 from sleepward_shared.runtime.kafka import Sender, open_sender
 from sleepward_shared.settings import Settings
+
+_ASK_AGAIN_S = 30  # Whether the study has been ended at the desk meanwhile.
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Playback:
     head_start_s: float = 0.0  # This much goes out at full speed first.
     intake: dict[str, object] | None = None
     bed: str | None = None
+    same_patient: bool = False
 
 
 async def publish(
@@ -29,12 +36,25 @@ async def publish(
 ) -> Admission:
     """Safe to run again after an interruption: consumers drop the samples that they already have."""
     fingerprint = await asyncio.to_thread(recording.fingerprint)
-    registration = Registration(fingerprint, playback.lane, recording.description, playback.intake, playback.bed)
+    registration = Registration(
+        fingerprint,
+        playback.lane,
+        recording.description,
+        playback.intake,
+        playback.bed,
+        same_patient=playback.same_patient,
+    )
     # The broker comes first, so that nothing is stored when it is down.
     async with open_sender(settings) as sender, SeverityClient(settings) as severity:
         admission = await severity.register(playback.study, registration)
         if admission.needs_signals:
-            await _send_night(recording, playback, admission, sender, on_progress)
+            asked_at_s = time.monotonic()
+            async for position_s in _send_night(recording, playback, admission, sender):
+                on_progress(position_s)
+                if time.monotonic() - asked_at_s > _ASK_AGAIN_S:
+                    with contextlib.suppress(OutageError):
+                        await severity.register(playback.study, replace(registration, intake=None, is_update=True))
+                    asked_at_s = time.monotonic()
     return admission
 
 
@@ -43,8 +63,7 @@ async def _send_night(
     playback: Playback,
     admission: Admission,
     sender: Sender,
-    on_progress: Callable[[float], object],
-) -> None:
+) -> AsyncIterator[float]:
     timeline = recording.timeline
     channels = list(timeline.channels.values())
     full_s = full_chunk_s(channels)
@@ -62,4 +81,4 @@ async def _send_night(
         if playback.speed is not None:
             await asyncio.sleep(started_at_s + (due_s - paced_from_s) / playback.speed - time.monotonic())
         await sender.send(addressed(admission.lane, messages))
-        on_progress(due_s)
+        yield due_s

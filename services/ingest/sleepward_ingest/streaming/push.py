@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 from datetime import datetime
-from typing import Annotated, Literal, cast
+from functools import cached_property, lru_cache
+from typing import Annotated, Literal
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -12,23 +13,22 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from sleepward_ingest.night.chunking import StreamWriter, addressed
-from sleepward_ingest.night.pap import pap_periods
-from sleepward_ingest.streaming.archiving import archive_reaches
 from sleepward_ingest.streaming.client import SeverityClient
+from sleepward_ingest.streaming.pushed_pap import PushedPap
 from sleepward_shared import codec
-from sleepward_shared.archive import StudyArchive
-from sleepward_shared.context import Context, Span, TherapySpan
-from sleepward_shared.errors import ConflictError, NotFoundError, OutageError, SleepwardError
+from sleepward_shared.context import Context, Span
+from sleepward_shared.errors import ConflictError, NotFoundError, SleepwardError
 from sleepward_shared.marks import Marks
 from sleepward_shared.messages import Lane, Run, Seconds
 from sleepward_shared.registration import Bed, ChannelDescription, NightClock, RecordingDescription, Registration
 from sleepward_shared.runtime.service import Connections
-from sleepward_shared.signals import UNITS, Channel, Role, Samples, Stream
+from sleepward_shared.signals import UNITS, Channel, Role, Samples
 
 MAX_BACKLOG_S = 600
 
 _RECEIVED_KEY = "push:received_s"
 _FLOAT32_MAX = 3e38
+_MOST_BEDS = 4096  # Whose nights stay decoded.
 
 
 def _require_whole_microseconds(*times_s: float) -> None:
@@ -70,13 +70,13 @@ class BacklogError(Exception):
     """The workers are too far behind for more samples to be taken now."""
 
 
-class _Night(msgspec.Struct, frozen=True):
+class _Night(msgspec.Struct, frozen=True, dict=True):
     registration: Registration  # Without the intake.
     run: Run
     ended: bool = False
     format_version: Literal[1] = 1
 
-    @property
+    @cached_property
     def writer(self) -> StreamWriter:
         return StreamWriter(self.run, [each.channel for each in self.registration.recording.channels])
 
@@ -87,7 +87,7 @@ class PushedNights:
     def __init__(self, connections: Connections, severity: SeverityClient) -> None:
         self._redis = connections.redis
         self._sender = connections.sender
-        self._archive_dir = connections.settings.archive_dir
+        self._pap = PushedPap(connections.settings.archive_dir, severity)
         self._severity = severity
         self._analysed_s: dict[Run, float] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -111,9 +111,10 @@ class PushedNights:
             simulated=opening.simulated,
         )
         fingerprint = hashlib.sha256(msgspec.json.encode((opening.bed, opening.started_at, channels))).hexdigest()[:32]
-        registration = Registration(fingerprint, Lane.LIVE, recording, bed=opening.bed, is_update=True)
-        if (known := await self._stored(study)) and known.registration.fingerprint == fingerprint:
-            return Receipt(await self._received_s(study), known.ended)
+        registration = Registration(fingerprint, Lane.LIVE, recording, bed=opening.bed, is_update=True, is_pushed=True)
+        known, received_s = await self._stored(study)
+        if known and known.registration.fingerprint == fingerprint:
+            return Receipt(received_s, known.ended)
         admission = await self._severity.register(study, replace(registration, intake=opening.intake))
         night = _Night(registration, admission.run)
         await self._sender.send(addressed(Lane.LIVE, night.writer.opened(admission.context)))
@@ -121,11 +122,11 @@ class PushedNights:
         return Receipt(0.0, ended=False)
 
     async def add(self, study: str, push: Push) -> Receipt:
-        night, received_s = await self._night(study), await self._received_s(study)
+        night, received_s = await self._night(study)
         arrays = _checked_samples(push, night.writer)
         if push.end_s <= received_s:
             return Receipt(received_s, night.ended)
-        _require_open(night)
+        _require_open(night, received_s)
         if any(c.index_at(push.start_s) > c.index_at(received_s) for c in night.writer.channels):
             raise ConflictError(
                 f"Samples have been received up to {received_s} s. Send those that follow, or mark a gap first."
@@ -139,35 +140,26 @@ class PushedNights:
 
         stretch = night.writer.stretch([Span(push.start_s, push.end_s - push.start_s)], read, push.start_s)
         await self._sender.send(each for _, messages in stretch for each in addressed(Lane.LIVE, messages))
-        return await self._acknowledge(study, push.end_s)
+        return await self._acknowledge(night, push.end_s)
 
     async def pause(self, study: str, pause: Pause) -> Receipt:
-        night, received_s = await self._night(study), await self._received_s(study)
+        night, received_s = await self._night(study)
         if pause.until_s <= received_s:
             return Receipt(received_s, night.ended)
-        _require_open(night)
+        _require_open(night, received_s)
         await self._sender.send(addressed(Lane.LIVE, night.writer.gap(received_s, pause.until_s)))
-        return await self._acknowledge(study, pause.until_s)
+        return await self._acknowledge(night, pause.until_s)
 
     async def end(self, study: str) -> Receipt:
-        night, received_s = await self._night(study), await self._received_s(study)
+        night, received_s = await self._night(study)
         await self._redis.set(_key(study), codec.encode(replace(night, ended=True)))
-        measured = Marks(Context(therapy=await self._therapy(night, received_s)))
+        measured = Marks(Context(therapy=await self._pap.of_whole_night(night.run, night.registration, received_s)))
         recording = replace(night.registration.recording, duration_s=received_s, growing=False, measured=measured)
         admission = await self._severity.register(study, replace(night.registration, recording=recording))
         closing = (night.writer.context_changed(admission.context), night.writer.ended(received_s))
         await self._sender.send(each for messages in closing for each in addressed(Lane.LIVE, messages))
         self._analysed_s.pop(night.run, None)
         return Receipt(received_s, ended=True)
-
-    async def _therapy(self, night: _Night, duration_s: float) -> tuple[TherapySpan, ...]:
-        channels = {channel.role: channel for channel in night.writer.channels}
-        if not channels.keys() & {Role.PAP_FLOW, Role.PAP_PRESSURE}:
-            return ()
-        archive = StudyArchive(self._archive_dir, night.run)
-        if not await archive_reaches(archive, Stream.RESPIRATION, duration_s):
-            raise OutageError("The archive has not caught up with the night. Try again.")
-        return await asyncio.to_thread(pap_periods, channels, archive.read, duration_s)
 
     async def _require_room(self, run: Run, received_s: float) -> None:
         if received_s - self._analysed_s.get(run, 0.0) > MAX_BACKLOG_S:
@@ -177,30 +169,40 @@ class PushedNights:
             if received_s - self._analysed_s[run] > MAX_BACKLOG_S:
                 raise BacklogError
 
-    async def _acknowledge(self, study: str, until_s: float) -> Receipt:
-        await self._redis.zadd(_RECEIVED_KEY, {study: round(until_s, 6)}, gt=True)
-        return Receipt(await self._received_s(study), ended=False)
+    async def _acknowledge(self, night: _Night, until_s: float) -> Receipt:
+        received_s = round(until_s, 6)
+        await self._redis.zadd(_RECEIVED_KEY, {night.run.study: received_s}, gt=True)
+        self._pap.notice(night.run, night.registration, received_s)
+        return Receipt(received_s, ended=False)
 
-    async def _received_s(self, study: str) -> float:
-        return await self._redis.zscore(_RECEIVED_KEY, study) or 0.0
+    async def _stored(self, study: str) -> tuple[_Night | None, float]:
+        """The night, and how far it has been received, in one round trip."""
+        async with self._redis.pipeline(transaction=False) as reads:
+            stored, received_s = await reads.get(_key(study)).zscore(_RECEIVED_KEY, study).execute()
+        return _decoded(stored) if stored else None, received_s or 0.0
 
-    async def _stored(self, study: str) -> _Night | None:
-        stored = cast(bytes | None, await self._redis.get(_key(study)))
-        return codec.decode(stored, _Night) if stored else None
-
-    async def _night(self, study: str) -> _Night:
-        if (night := await self._stored(study)) is None:
+    async def _night(self, study: str) -> tuple[_Night, float]:
+        night, received_s = await self._stored(study)
+        if night is None:
             raise NotFoundError("No live night has been opened under that id.")
-        return night
+        return night, received_s
+
+
+@lru_cache(maxsize=_MOST_BEDS)
+def _decoded(stored: bytes) -> _Night:
+    return codec.decode(stored, _Night)
 
 
 def _key(study: str) -> str:
     return f"push:night:{study}"
 
 
-def _require_open(night: _Night) -> None:
+def _require_open(night: _Night, received_s: float) -> None:
     if night.ended:
-        raise ConflictError("The night has ended.")
+        raise ConflictError(
+            f"The night has ended, at {received_s} s, and nothing later is stored. Keep the samples, and send them"
+            " as a new night under another id."
+        )
 
 
 def _checked_samples(push: Push, writer: StreamWriter) -> dict[Role, Samples]:

@@ -3,8 +3,11 @@
 import asyncio
 import contextlib
 import logging
+import math
 import os
 import re
+import time
+import unicodedata
 from pathlib import Path
 
 from prometheus_client import Counter, Gauge
@@ -12,7 +15,8 @@ from prometheus_client import Counter, Gauge
 from sleepward_ingest.night.options import ReadOptions, parse_assignments
 from sleepward_ingest.readers import EDF_SUFFIXES
 from sleepward_ingest.readers.edf_header import UnfinishedFileError
-from sleepward_ingest.streaming.follow import Follower
+from sleepward_ingest.streaming.client import EndedAtDeskError
+from sleepward_ingest.streaming.follow import Follower, study_id_for
 from sleepward_ingest.streaming.growing import DEFAULT_IDLE_S, GrowingFile
 from sleepward_shared.errors import OutageError, SleepwardError
 from sleepward_shared.messages import Lane
@@ -21,8 +25,11 @@ from sleepward_shared.settings import Settings
 logger = logging.getLogger(__name__)
 
 _SCAN_S = 1
+_REOPENING_POLL_S = 30
+_REOPENING_WAIT_S = 86_400
 _REFUSED_FILES = Counter("sleepward_refused_files", "Files in drop folders that could not be followed.")
 _WATCHING = Gauge("sleepward_watch_dir_present", "Whether the drop folders can be reached.")
+_WATCHING.set(math.nan)  # Stays so in a lab without drop folders, which is no fault.
 
 _Version = tuple[int, int]  # A file's size, and when it was last changed.
 
@@ -48,8 +55,8 @@ async def watch_beds(watch_dir: Path, settings: Settings) -> None:
             dealt_with = {path: version for path, version in dealt_with.items() if path in present}
             for path, version in present.items():
                 if path not in following and dealt_with.get(path) != version:
-                    bed = re.sub(r"[^A-Za-z0-9]+", "-", path.relative_to(watch_dir).parts[0]).strip("-")[:32] or "bed"
-                    following[path] = version, tasks.create_task(_follow(path, bed, settings, opening))
+                    bed = _bed_of(path.relative_to(watch_dir).parts[0])
+                    following[path] = version, tasks.create_task(_follow(path, version, bed, settings, opening))
             await asyncio.sleep(_SCAN_S)
 
 
@@ -65,23 +72,28 @@ def _scan(watch_dir: Path) -> dict[Path, _Version]:
     return dict(sorted(found.items(), key=lambda item: -item[1][1]))
 
 
-async def _follow(path: Path, bed: str, settings: Settings, opening: asyncio.Semaphore) -> bool:
+def _bed_of(folder: str) -> str:
+    """Letters of any script stay, or two beds could get one name."""
+    return re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", folder)).strip("-")[:64] or "bed"
+
+
+async def _follow(path: Path, version: _Version, bed: str, settings: Settings, opening: asyncio.Semaphore) -> bool:
     """False if it should be tried again."""
     try:
         options = ReadOptions(parse_assignments((), settings.channel_map))
         async with opening:
             file = await asyncio.to_thread(GrowingFile, path, options, DEFAULT_IDLE_S)
-            # File names often hold the patient's, so neither the study's id nor the log repeats one.
-            started = f"{file.started_at:%Y%m%d-%H%M}-" if file.started_at else ""
-            follower = Follower(
-                file, f"{bed}-{started}{file.fingerprint[:6]}", bed, Lane.LIVE if file.is_live else Lane.REPLAY
-            )
+            follower = Follower(file, study_id_for(file, bed), bed, Lane.LIVE if file.is_live else Lane.REPLAY)
             if file.is_closed:
                 await follower.run(lambda: settings)
                 return True
         await follower.run(lambda: settings)
     except OutageError:
         return False
+    except EndedAtDeskError:
+        # The desk shows that there is more, and may reopen the study.
+        await asyncio.sleep(_REOPENING_POLL_S)
+        return time.time() - version[1] / 1e9 > _REOPENING_WAIT_S
     except UnfinishedFileError:
         pass  # It is taken up again as soon as it grows.
     except Exception as error:

@@ -1,0 +1,103 @@
+"""Finds a pushed night's PAP periods while it runs, so that its figures never pool treated and untreated time."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sleepward_ingest.night.pap import pap_periods
+from sleepward_ingest.streaming.archiving import archive_reaches
+from sleepward_ingest.streaming.client import SeverityClient
+from sleepward_shared.analyser import Channels
+from sleepward_shared.archive import StudyArchive
+from sleepward_shared.context import Context, Therapy, TherapySpan, seconds_within, true_runs
+from sleepward_shared.errors import OutageError, SleepwardError
+from sleepward_shared.marks import Marks
+from sleepward_shared.messages import Run
+from sleepward_shared.registration import Registration
+from sleepward_shared.signals import MAX_DURATION_H, Role, Stream
+
+logger = logging.getLogger(__name__)
+
+_STEP_S = 60
+_REVISED_S = 300  # Whether a PAP flow is on shows only some minutes later.
+
+
+@dataclass
+class _Search:
+    received_s: int = 0
+    searched_s: int = 0
+    periods: tuple[TherapySpan, ...] = ()
+    task: asyncio.Task[None] | None = None
+
+
+class PushedPap:
+    """After a restart it searches the night again from its start."""
+
+    def __init__(self, archive_dir: Path, severity: SeverityClient) -> None:
+        self._archive_dir = archive_dir
+        self._severity = severity
+        self._searches: dict[Run, _Search] = {}
+
+    def notice(self, run: Run, registration: Registration, received_s: float) -> None:
+        """Returns at once."""
+        if not _has_pap(registration):
+            return
+        search = self._searches.setdefault(run, _Search())
+        minutes_s = int(received_s // _STEP_S) * _STEP_S
+        if minutes_s > search.received_s:
+            search.received_s = minutes_s
+            if search.task is None or search.task.done():
+                search.task = asyncio.create_task(self._catch_up(run, registration, search))
+
+    async def of_whole_night(self, run: Run, registration: Registration, duration_s: float) -> tuple[TherapySpan, ...]:
+        if (search := self._searches.pop(run, None)) and search.task:
+            search.task.cancel()
+        if not _has_pap(registration):
+            return ()
+        archive = await self._archive_until(run, duration_s)
+        return await asyncio.to_thread(pap_periods, _channels(registration), archive.read, duration_s)
+
+    async def _catch_up(self, run: Run, registration: Registration, search: _Search) -> None:
+        try:
+            while (until_s := search.received_s) > search.searched_s:
+                archive = await self._archive_until(run, until_s)
+                periods = await asyncio.to_thread(_extended, search, _channels(registration), archive, until_s)
+                if periods != search.periods:
+                    measured = Marks(Context(therapy=periods))
+                    recording = replace(registration.recording, duration_s=until_s, measured=measured)
+                    await self._severity.register(run.study, replace(registration, recording=recording))
+                search.searched_s, search.periods = until_s, periods
+        except (SleepwardError, OSError) as error:
+            logger.warning("The PAP periods of run %s wait for its next minute: %s", run.fingerprint[:8], error)
+
+    async def _archive_until(self, run: Run, time_s: float) -> StudyArchive:
+        archive = StudyArchive(self._archive_dir, run)
+        if not await archive_reaches(archive, Stream.RESPIRATION, time_s):
+            raise OutageError("The archive has not caught up with the night. Try again.")
+        return archive
+
+
+def _extended(search: _Search, channels: Channels, archive: StudyArchive, until_s: int) -> tuple[TherapySpan, ...]:
+    """Reads only the last minutes. A period that is still on has no end, or the context would change every minute."""
+    revised_from_s = max(0, search.searched_s - _REVISED_S)
+    read_from_s = max(0, revised_from_s - _REVISED_S)
+    recent = pap_periods(
+        channels, lambda role, a, b: archive.read(role, read_from_s + a, read_from_s + b), until_s - read_from_s
+    )
+    is_on = seconds_within(search.periods, until_s)
+    is_on[revised_from_s:] = seconds_within(recent, until_s - read_from_s)[revised_from_s - read_from_s :]
+    return tuple(
+        TherapySpan(start_s, (MAX_DURATION_H * 3600 if end_s == until_s else end_s) - start_s, Therapy.PAP)
+        for start_s, end_s in true_runs(is_on)
+    )
+
+
+def _channels(registration: Registration) -> Channels:
+    return {each.channel.role: each.channel for each in registration.recording.channels}
+
+
+def _has_pap(registration: Registration) -> bool:
+    return any(each.channel.role in (Role.PAP_FLOW, Role.PAP_PRESSURE) for each in registration.recording.channels)

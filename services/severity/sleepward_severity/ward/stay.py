@@ -1,0 +1,53 @@
+"""What the desk has recorded about a study, besides its notes."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from sleepward_shared.tables import words
+
+WAITING_KEY = "waiting"  # A Redis set of the studies whose patient is in a bed that has not begun to record.
+
+
+class Stay(msgspec.Struct, frozen=True, kw_only=True):
+    """A patient's admission for one night."""
+
+    bed: str | None  # None for a home test, and once the bed has been released.
+    admitted_at: datetime
+    admitted_by: str
+    found_bed_free: bool = True
+    simulated: bool = False
+    format_version: Literal[1] = 1
+
+
+class Closure(msgspec.Struct, frozen=True):
+    """The study was ended at the desk, and not by its sender."""
+
+    by: str
+    at: datetime
+    unfinished_revision: int | None = None  # A run that the workers must still be told to give up.
+    offered_s: float | None = None  # The length of recording with which the sender came back.
+    format_version: Literal[1] = 1
+
+
+class Reassignment(msgspec.Struct, frozen=True):
+    by: str
+    at: datetime
+    from_patient_id: str | None
+    to_patient_id: str | None
+    format_version: Literal[1] = 1
+
+
+class Bedside(msgspec.Struct, frozen=True):
+    """What a tile shows of the desk's work."""
+
+    admitted_at: datetime | None = None
+    has_identity_conflict: bool = False
+    states: tuple[str, ...] = ()
+
+
+def bed_key(name: str) -> str:
+    """A drop folder's "Room-7" is the desk's "room 7", and "Bed 03" is "3"."""
+    parts = [word.lstrip("0") or "0" for word in words(name.casefold().strip().removeprefix("bed"))]
+    return " ".join(parts) or name

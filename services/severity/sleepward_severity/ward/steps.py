@@ -1,0 +1,106 @@
+"""What the desk does to a study, as pure steps."""
+
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from sleepward_severity.patient import Intake, are_other_patients, overlaid
+from sleepward_severity.study import Scoring, Study
+from sleepward_severity.ward.stay import Closure, Reassignment, Stay
+from sleepward_shared.errors import ConflictError, NotFoundError
+from sleepward_shared.messages import Lane
+from sleepward_shared.registration import RecordingDescription, Registration, identity_digest
+
+ADMISSION_HOLDS = timedelta(hours=8)  # Longer than a patient waits, and over before the next day's first test.
+_CLOCKS_AGREE = timedelta(hours=2)  # A device may have missed summer time. Another night's file is much further off.
+_STARTED_EARLY = timedelta(minutes=2)
+
+
+def is_being_recorded(registration: Registration) -> bool:
+    return registration.lane is Lane.LIVE and registration.recording.growing
+
+
+def doubt_about(admitted: Study, recording: RecordingDescription, intake: Intake | None, now: datetime) -> str | None:
+    """Why a recording that is being made on an admitted patient's bed may yet be somebody else's."""
+    assert admitted.stay is not None
+    code = recording.identity.get("code")
+    if are_other_patients(admitted.intake, intake) or code not in (None, identity_digest(admitted.patient_id or "")):
+        return "The recording names another patient id."
+    began_at, by_device = now - timedelta(seconds=recording.duration_s), admitted.logbook.by_device_clock(recording)
+    if by_device is None or abs(by_device - began_at) > _CLOCKS_AGREE:
+        return "By the device's clock it did not begin just now, so it may be another night's."
+    if began_at - admitted.stay.admitted_at > ADMISSION_HOLDS:
+        return "The admission was made long before the recording began."
+    if code or (intake and intake.patient_id):
+        return None
+    if began_at < admitted.stay.admitted_at - _STARTED_EARLY:
+        return "The recording began before the patient was admitted."
+    return None if admitted.stay.found_bed_free else "The bed had another patient when this one was admitted."
+
+
+def handed_over(admitted: Study, study_id: str) -> Study:
+    """From here on the admission refuses every change, so that none is left behind in it."""
+    if not admitted.is_waiting or admitted.continued_as not in (None, study_id):
+        raise ConflictError("That admission no longer waits for a recording.")
+    return replace(admitted, continued_as=study_id)
+
+
+def with_admission(study: Study, admitted: Study, by: str, now: datetime) -> Study:
+    if admitted.stay is None or study.stay == admitted.stay:
+        return study
+    if are_other_patients(study.intake, admitted.intake):
+        study = reassigned(study, admitted.patient_id, by, now)
+    logbook = replace(study.logbook, zone=admitted.logbook.zone or study.logbook.zone)
+    for note in admitted.logbook.notes:
+        logbook = logbook.with_note(note)
+    if study.scoring and study.scoring.recording.growing:
+        logbook = logbook.pinned()
+    study = in_bed(replace(study, stay=admitted.stay, logbook=logbook), admitted.bed)
+    return study.with_intake(overlaid(study.intake, admitted.intake))
+
+
+def reassigned(study: Study, patient_id: str | None, by: str, now: datetime) -> Study:
+    """None of the old patient's answers go along. The notes do, as they are about the recording."""
+    reassignments = (*study.reassignments, Reassignment(by, now, study.patient_id, patient_id))
+    stay = study.stay or Stay(bed=study.bed, admitted_at=now, admitted_by=by)
+    study = replace(study, stay=stay, reassignments=reassignments, vouched_for=None)
+    return study.with_intake(Intake(patient_id=patient_id))
+
+
+def in_bed(study: Study, bed: str | None) -> Study:
+    stay, scoring = (replace(part, bed=bed) if part else None for part in (study.stay, study.scoring))
+    return replace(study, stay=stay, scoring=scoring)
+
+
+def ended(study: Study, received_s: float, by: str, now: datetime) -> Study:
+    """Scores the archive up to there: a sender may still be adding to the running analysis, so that cannot be cut."""
+    scoring = _scoring(study)
+    if not scoring.awaits_samples:
+        return study
+    recording = replace(scoring.recording, duration_s=received_s, growing=False)
+    closure = Closure(by, now, scoring.run.revision if scoring.lane is Lane.LIVE else None)
+    scoring = replace(scoring, recording=recording, closure=closure).next_revision(from_archive=True)
+    return replace(study, scoring=scoring).with_logbook(study.logbook)
+
+
+def with_closure(study: Study, by: str, now: datetime) -> Study:
+    scoring = _scoring(study)
+    return replace(study, scoring=replace(scoring, closure=scoring.closure or Closure(by, now)))
+
+
+def reopened(study: Study) -> Study:
+    """The report stays as it is until the sender brings the rest."""
+    return replace(study, scoring=replace(_scoring(study), closure=None))
+
+
+def scored_again(study: Study) -> Study:
+    scoring = _scoring(study)
+    if scoring.awaits_samples:
+        raise ConflictError("The study is still being recorded. End it first.")
+    return replace(study, scoring=scoring.next_revision(from_archive=True))
+
+
+def _scoring(study: Study) -> Scoring:
+    if study.scoring is None:
+        raise NotFoundError("The study has no recording yet.")
+    return study.scoring
