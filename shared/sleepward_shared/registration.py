@@ -86,6 +86,15 @@ class Admission(msgspec.Struct, frozen=True):
     is_cut_off: bool = False  # The study was ended at the desk, and takes no more of the recording.
 
 
+class Admitting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Asks for a study for a patient who has arrived."""
+
+    intake: dict[str, object]
+    bed: Bed | None = None
+    confirmed: bool = False  # Although the bed is occupied, or the patient is in another.
+    simulated: bool = False
+
+
 class State(StrEnum):
     AWAITING_RECORDING = "awaiting_recording"
     STREAMING = "streaming"

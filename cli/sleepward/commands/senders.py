@@ -141,18 +141,20 @@ def _conclude(study: str, wait: bool, as_json: bool) -> None:
 
         from sleepward.digest import digest
         from sleepward_severity.report import Report
-        from sleepward_shared.registration import State
 
-        document = asyncio.run(_settled_report(study))
-        report = msgspec.json.decode(document, type=Report)
-        typer.echo(document if as_json else digest(report))
-        if report.state is State.FAILED:
+        state, document = asyncio.run(_settled(study, needs_report=as_json))
+        if document is None:
+            messages.print(f"Study {study} is {state}. This token may not read reports.")
+        else:
+            typer.echo(document if as_json else digest(msgspec.json.decode(document, type=Report)))
+        if state == "failed":
             raise SleepwardError("An analyser could not finish the night. The report says which, and why.")
     messages.print(f"Report: {load_settings().api_url}/studies/{study}")
 
 
-async def _settled_report(study: str) -> bytes:
-    from sleepward_ingest.streaming.client import SeverityClient
+async def _settled(study: str, *, needs_report: bool) -> tuple[str, bytes | None]:
+    """Its state and, if the token may read that, its report."""
+    from sleepward_ingest.streaming.client import ForbiddenError, SeverityClient
     from sleepward_shared.settings import load_settings
 
     async with SeverityClient(load_settings()) as severity:
@@ -161,4 +163,10 @@ async def _settled_report(study: str) -> bytes:
             await severity.wait_until_settled(
                 study, lambda now: progress.update(task, completed=now.analysed_s, total=now.recorded_s)
             )
-        return await severity.report(study)
+        state = (await severity.progress(study)).state
+        try:
+            return state, await severity.report(study)
+        except ForbiddenError:
+            if needs_report:
+                raise
+            return state, None

@@ -10,17 +10,24 @@ import msgspec
 
 from sleepward_shared.errors import ConflictError, NotFoundError, OutageError, SleepwardError
 from sleepward_shared.marks import Marks
-from sleepward_shared.registration import Admission, RecordingDescription, Registration, StudyProgress
+from sleepward_shared.registration import Admission, Admitting, RecordingDescription, Registration, StudyProgress
+from sleepward_shared.runtime.callers import on_behalf
 from sleepward_shared.settings import Settings
 
 _POLL_S = 0.2
 _OUTAGE_S = 60  # Long enough for a supervisor to restart the service.
 _STALL_S = 300
-_REFUSALS = {404: NotFoundError, 409: ConflictError}
+
+
+class ForbiddenError(SleepwardError):
+    """The token may not do that."""
 
 
 class EndedAtDeskError(ConflictError):
     """The study takes no more of its recording."""
+
+
+_REFUSALS = {403: ForbiddenError, 404: NotFoundError, 409: ConflictError}
 
 
 class SeverityClient:
@@ -45,6 +52,10 @@ class SeverityClient:
                 f" reopen it at {self.url}/studies/{study}/desk and send the recording again."
             )
         return admission
+
+    async def admit(self, admitting: Admitting) -> StudyProgress:
+        answer = await self._call("POST", "/api/admissions", content=msgspec.json.encode(admitting))
+        return msgspec.json.decode(answer, type=StudyProgress)
 
     async def recording(self, study: str) -> RecordingDescription:
         return msgspec.json.decode(
@@ -86,7 +97,7 @@ class SeverityClient:
 
     async def _call(self, method: str, path: str, **options: Any) -> bytes:
         try:
-            response = await self._http.request(method, path, **options)
+            response = await self._http.request(method, path, headers=on_behalf(), **options)
         except httpx.HTTPError:
             raise OutageError(f"The severity service does not answer at {self.url}.") from None
         if response.is_success:

@@ -21,6 +21,7 @@ from sleepward_ingest.streaming.client import SeverityClient
 from sleepward_ingest.streaming.publish import Playback, publish
 from sleepward_ingest.streaming.push import MAX_BACKLOG_S, BacklogError, Opening, Pause, Push, PushedNights, Receipt
 from sleepward_shared.errors import SleepwardError
+from sleepward_shared.runtime.auth import Permission, needs
 from sleepward_shared.runtime.http import StudyId, json_response, read_json, service_app
 from sleepward_shared.runtime.service import Connections
 
@@ -41,11 +42,11 @@ def create_app(connections: Connections) -> FastAPI:
         async with nights().turn(study):
             return json_response(await call)
 
-    @app.put("/api/live/{study_id}")
+    @app.put("/api/live/{study_id}", dependencies=[needs(Permission.SEND)])
     async def open_night(study: StudyId, request: Request) -> Response:
         return await in_turn(study, nights().open(study, await read_json(request, Opening, _SMALL_BODY_BYTES)))
 
-    @app.post("/api/live/{study_id}/samples")
+    @app.post("/api/live/{study_id}/samples", dependencies=[needs(Permission.SEND, repeats=True)])
     async def add_samples(study: StudyId, request: Request) -> Response:
         try:
             return await in_turn(study, nights().add(study, await read_json(request, Push, _PUSH_BYTES)))
@@ -53,15 +54,15 @@ def create_app(connections: Connections) -> FastAPI:
             advice = f"The analysis is more than {MAX_BACKLOG_S} s behind. Keep the samples and send them again."
             raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, advice, {"Retry-After": "1"}) from None
 
-    @app.post("/api/live/{study_id}/gap")
+    @app.post("/api/live/{study_id}/gap", dependencies=[needs(Permission.SEND, repeats=True)])
     async def mark_gap(study: StudyId, request: Request) -> Response:
         return await in_turn(study, nights().pause(study, await read_json(request, Pause, _SMALL_BODY_BYTES)))
 
-    @app.post("/api/live/{study_id}/end")
+    @app.post("/api/live/{study_id}/end", dependencies=[needs(Permission.SEND)])
     async def end_night(study: StudyId) -> Response:
         return await in_turn(study, nights().end(study))
 
-    @app.put("/api/studies/{study_id}/files")
+    @app.put("/api/studies/{study_id}/files", dependencies=[needs(Permission.SEND)])
     async def upload_recording(
         study: StudyId,
         request: Request,
@@ -77,7 +78,7 @@ def create_app(connections: Connections) -> FastAPI:
             await publish(await asyncio.to_thread(open_recording, paths, options), playback, settings, lambda _: None)
         return json_response(await severity().progress(study))
 
-    @app.put("/api/studies/{study_id}/scoring")
+    @app.put("/api/studies/{study_id}/scoring", dependencies=[needs(Permission.SEND)])
     async def upload_scoring(study: StudyId, request: Request, *, same_patient: bool = False) -> Response:
         async with _uploaded(request) as (paths, _):
             await annotate(study, paths, severity(), same_patient=same_patient)

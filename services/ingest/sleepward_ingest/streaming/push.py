@@ -23,10 +23,10 @@ from sleepward_shared.messages import Lane, Run, Seconds
 from sleepward_shared.registration import Bed, ChannelDescription, NightClock, RecordingDescription, Registration
 from sleepward_shared.runtime.service import Connections
 from sleepward_shared.signals import UNITS, Channel, Role, Samples
+from sleepward_shared.study_keys import PUSH_RECEIVED_KEY, UNCOPIED_KEY, push_night_key
 
 MAX_BACKLOG_S = 600
 
-_RECEIVED_KEY = "push:received_s"
 _FLOAT32_MAX = 3e38
 _MOST_BEDS = 4096  # Whose nights stay decoded.
 
@@ -118,7 +118,8 @@ class PushedNights:
         admission = await self._severity.register(study, replace(registration, intake=opening.intake))
         night = _Night(registration, admission.run)
         await self._sender.send(addressed(Lane.LIVE, night.writer.opened(admission.context)))
-        await self._redis.set(_key(study), codec.encode(night), nx=True)
+        await self._redis.set(push_night_key(study), codec.encode(night), nx=True)
+        await self._redis.sadd(UNCOPIED_KEY, study)
         return Receipt(0.0, ended=False)
 
     async def add(self, study: str, push: Push) -> Receipt:
@@ -152,7 +153,8 @@ class PushedNights:
 
     async def end(self, study: str) -> Receipt:
         night, received_s = await self._night(study)
-        await self._redis.set(_key(study), codec.encode(replace(night, ended=True)))
+        await self._redis.set(push_night_key(study), codec.encode(replace(night, ended=True)))
+        await self._redis.sadd(UNCOPIED_KEY, study)
         measured = Marks(Context(therapy=await self._pap.of_whole_night(night.run, night.registration, received_s)))
         recording = replace(night.registration.recording, duration_s=received_s, growing=False, measured=measured)
         admission = await self._severity.register(study, replace(night.registration, recording=recording))
@@ -171,14 +173,14 @@ class PushedNights:
 
     async def _acknowledge(self, night: _Night, until_s: float) -> Receipt:
         received_s = round(until_s, 6)
-        await self._redis.zadd(_RECEIVED_KEY, {night.run.study: received_s}, gt=True)
+        await self._redis.zadd(PUSH_RECEIVED_KEY, {night.run.study: received_s}, gt=True)
         self._pap.notice(night.run, night.registration, received_s)
         return Receipt(received_s, ended=False)
 
     async def _stored(self, study: str) -> tuple[_Night | None, float]:
         """The night, and how far it has been received, in one round trip."""
         async with self._redis.pipeline(transaction=False) as reads:
-            stored, received_s = await reads.get(_key(study)).zscore(_RECEIVED_KEY, study).execute()
+            stored, received_s = await reads.get(push_night_key(study)).zscore(PUSH_RECEIVED_KEY, study).execute()
         return _decoded(stored) if stored else None, received_s or 0.0
 
     async def _night(self, study: str) -> tuple[_Night, float]:
@@ -191,10 +193,6 @@ class PushedNights:
 @lru_cache(maxsize=_MOST_BEDS)
 def _decoded(stored: bytes) -> _Night:
     return codec.decode(stored, _Night)
-
-
-def _key(study: str) -> str:
-    return f"push:night:{study}"
 
 
 def _require_open(night: _Night, received_s: float) -> None:

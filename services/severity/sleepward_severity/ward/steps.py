@@ -67,6 +67,13 @@ def reassigned(study: Study, patient_id: str | None, by: str, now: datetime) -> 
     return study.with_intake(Intake(patient_id=patient_id))
 
 
+def id_corrected(before: Study, corrected: Study, by: str, now: datetime) -> Study:
+    """The same person, so the answers stay."""
+    change = (Reassignment(by, now, before.patient_id, corrected.patient_id),) if before.patient_id else ()
+    vouched_for = corrected.patient_id if corrected.scoring else None
+    return replace(corrected, reassignments=(*before.reassignments, *change), vouched_for=vouched_for)
+
+
 def in_bed(study: Study, bed: str | None) -> Study:
     stay, scoring = (replace(part, bed=bed) if part else None for part in (study.stay, study.scoring))
     return replace(study, stay=stay, scoring=scoring)
