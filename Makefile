@@ -40,6 +40,6 @@ lock: .venv/installed
 
 .venv-full/installed: .venv/installed
 	@echo "Installing Sleepward with torch and the linters into .venv-full"
-	$(BIN)/python -m sleepward.stack.conda .venv-full python=3.11 pip pytorch-cpu=2.13.0 docker-compose
+	$(BIN)/python -m sleepward.stack.conda .venv-full python=3.11 pip pytorch-cpu=2.13.0 docker-compose kustomize
 	$(FULL_BIN)/pip install --quiet --root-user-action ignore --constraint constraints.txt --editable ".[dev,train]"
 	@touch $@

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError
@@ -34,6 +35,8 @@ class Settings(BaseSettings):
     watch_dir: Path | None = None
     alert_rules: Path | None = None
     lab_name: str | None = None
+    time_zone: ZoneInfo | None = None
+    fhir_patient_system: str | None = None
 
     ecg_model: Path | None = None
     oximetry_model: Path | None = None

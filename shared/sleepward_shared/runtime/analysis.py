@@ -37,6 +37,7 @@ class Snapshot(msgspec.Struct, frozen=True):
     session: SessionSnapshot | None = None
     format_version: Literal[1] = 1
     monitor: SessionSnapshot | None = None
+    opened_at_offset: int = -1
 
 
 class Analysis:
@@ -61,7 +62,7 @@ class Analysis:
                 analysis._context = snapshot.context
                 analysis._saved_features = [codec.decode(part, analyser.features_type) for part in features]
             except Exception as error:
-                analysis.fail(_reason(snapshot.run, error))
+                analysis.fail(reason_for(snapshot.run, error))
         return analysis
 
     def snapshot(self) -> Snapshot:
@@ -91,7 +92,7 @@ class Analysis:
                 raise SleepwardError("The start of the stream never arrived.")
             self._session, self._context = Session(self._analyser, first.channels), first.context
         except Exception as error:
-            self.fail(_reason(self.run, error))
+            self.fail(reason_for(self.run, error))
 
     def take(self, message: SignalMessage) -> None:
         if self._session is None or self._context is None or self.has_ended:
@@ -108,7 +109,7 @@ class Analysis:
                     self._unsaved_features += self._session.finish(message.duration_s)
                     self._duration_s = message.duration_s
         except Exception as error:
-            self.fail(_reason(self.run, error))
+            self.fail(reason_for(self.run, error))
 
     def fail(self, reason: str) -> None:
         """The same input would fail the same way after a restart, so this study ends and the others go on."""
@@ -145,7 +146,7 @@ class Analysis:
                 if len(summary) > MAX_MESSAGE_BYTES - 1024:
                     raise SleepwardError(f"The summary is larger than {MAX_MESSAGE_BYTES >> 20} MiB.")
             except Exception as error:
-                return Finding.failed(self.run, self._analyser.stream, _reason(self.run, error))
+                return Finding.failed(self.run, self._analyser.stream, reason_for(self.run, error))
             return Finding(
                 run=self.run,
                 stream=self._analyser.stream,
@@ -161,7 +162,7 @@ class Analysis:
         self._session, self._saved_features, self._unsaved_features = None, [], []
 
 
-def _reason(run: Run, error: Exception) -> str:
+def reason_for(run: Run, error: Exception) -> str:
     if isinstance(error, SleepwardError):
         return str(error)
     logger.error("The analyser raised an exception", exc_info=error, extra={"run": run.fingerprint[:8]})

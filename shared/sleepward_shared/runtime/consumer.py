@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import faust
@@ -26,6 +27,7 @@ class Subscription:
 
     name: str
     handlers: Mapping[str, Callable[[], Handler[Any]]]
+    before_work: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)  # Awaited before each batch and tick.
 
 
 class Consumer:
@@ -33,6 +35,7 @@ class Consumer:
         self, service: str, subscription: Subscription, settings: Settings, ledger: Ledger, sender: Sender
     ) -> None:
         self.ready = False
+        self._is_stopping = False  # A handler that was interrupted is half-way, and must never be saved.
         self._service = service
         self._sender = sender
         self._group = f"sleepward-{service}-{subscription.name}"
@@ -55,20 +58,18 @@ class Consumer:
                 while not (self._failure.done() or stopped.done() or app.crashed):
                     await asyncio.wait([self._failure, stopped], timeout=_TICK_S)
                     async with self._working:
-                        # After a fault a handler may be half-way through a batch, which must never be saved.
-                        if not self._failure.done():
+                        if not self._is_stopping:
                             await self._tick(app)
                 if self._failure.done():
                     self._failure.result()
                 raise RuntimeError(f"Faust stopped consuming for {self._group}") from app.crash_reason
             finally:
-                self.ready = False
-                for delivery in self._partitions.values():
-                    delivery.close()
+                self.ready, self._is_stopping = False, True
                 # Leaving the group hands the partitions over at once, but a broker that is gone must not block exit.
                 await asyncio.wait([asyncio.create_task(app.stop())], timeout=5)
 
     async def _tick(self, app: faust.App) -> None:
+        await self._subscription.before_work()
         assigned = {each for each in app.consumer.assignment() if each.topic in self._subscription.handlers}
         for lost in self._partitions.keys() - assigned:
             self._partitions.pop(lost).close()
@@ -83,10 +84,14 @@ class Consumer:
         async for events in stream.noack_take(BATCH_RECORDS, within=_BATCH_WAIT_S):
             try:
                 async with self._working:
+                    if self._is_stopping:
+                        continue
+                    await self._subscription.before_work()
                     for (topic, partition), records in _consecutive_runs([event.message for event in events]):
                         await self._delivery(topic, partition).deliver(records)
             except Exception as error:
                 # Faust would restart the agent and drop the batch.
+                self._is_stopping = True
                 self._failure.set_exception(error)
                 return
             for event in events:

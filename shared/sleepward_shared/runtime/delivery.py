@@ -45,6 +45,7 @@ class PartitionDelivery:
         self._handled = range(0)  # The offsets that this handler has had.
         self._save_at_s = 0.0
         self._heard_at_s = self._checked_at_s = time.monotonic()
+        metrics.start_counting(source.topic)
 
     async def deliver(self, records: Sequence[RawRecord]) -> None:
         """`records` have consecutive offsets."""

@@ -22,8 +22,9 @@ _HOUR_MS = 3_600_000
 _TOPIC_CONFIG = {
     "max.message.bytes": str(2 * MAX_MESSAGE_BYTES),
     "compression.type": "uncompressed",  # A record in a codec that a worker lacks would stop its partition.
+    "cleanup.policy": "delete",
     "retention.ms": str(72 * _HOUR_MS),
-    "segment.ms": str(12 * _HOUR_MS),  # Only a closed segment can expire.
+    "segment.ms": str(12 * _HOUR_MS),  # A segment goes once its newest record has expired.
 }
 
 

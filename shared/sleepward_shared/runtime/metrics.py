@@ -21,3 +21,10 @@ SUMMARY_CPU = Histogram(
     ["stream"],
     buckets=(0.01, 0.03, 0.1, 0.3, 1, 3),
 )
+REACHABLE = Gauge("sleepward_reachable", "Whether this process can use the server.", ["server"])
+
+
+def start_counting(topic: str) -> None:
+    """Prometheus sees no rise in a series whose first value is above zero."""
+    for metric in (RECORDS, RECORD_BYTES, REFETCHED_RECORDS, DEAD_LETTERS, RECORD_DELAY):
+        metric.labels(topic)

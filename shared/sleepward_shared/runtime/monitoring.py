@@ -19,54 +19,69 @@ _LONGEST_READ_GAP_S = 3600
 
 class Monitoring:
     def __init__(
-        self, monitor: Extraction[Any, Any], run: Run, channels: Sequence[Channel], start_s: float = 0
+        self, monitor: Extraction[Any, Any], run: Run, channels: Sequence[Channel], saved: SessionSnapshot | None = None
     ) -> None:
+        self.has_ended = False
         self._monitor = monitor
         self._run = run
         self._channels = channels
-        self._start_at(start_s)
-        self._taken_s = start_s
-        self.has_ended = False
-
-    @classmethod
-    def restore(cls, monitor: Extraction[Any, Any], run: Run, snapshot: SessionSnapshot) -> "Monitoring":
-        monitoring = cls(monitor, run, snapshot.channels, snapshot.position_s)
-        try:
-            monitoring._session = Session.restore(monitor, snapshot)
-        except Exception:
-            logger.exception("A monitor's state could not be read, so it starts afresh")
-        return monitoring
+        self._session: Session[Any, Any] | None = None  # With none, the next message starts one.
+        self._taken_s = self._rests_until_s = 0.0
+        if saved:
+            self._taken_s = saved.position_s
+            try:
+                self._session = Session.restore(monitor, saved)
+            except Exception:
+                logger.warning("A monitor's state could not be read, so it starts afresh")
 
     def snapshot(self) -> SessionSnapshot | None:
-        return None if self.has_ended else self._session.snapshot()
+        if self.has_ended:
+            return None
+        return (
+            self._session.snapshot()
+            if self._session
+            else SessionSnapshot(tuple(self._channels), self._taken_s, {}, b"")
+        )
 
     def take(self, message: SignalMessage, published_at_s: float) -> Vitals | None:
         """None where the message brings nothing new."""
-        readings: list[Any] = []
-        if isinstance(message, Ended) and not self.has_ended:
+        start_s, readings = math.floor(self._taken_s), None
+        if self.has_ended:
+            return None
+        if isinstance(message, Ended):
             self.has_ended = True
-        elif isinstance(message, Chunk | Gap) and message.end_s > self._taken_s and not self.has_ended:
+        elif isinstance(message, Chunk | Gap) and message.end_s > self._taken_s:
             self._taken_s = message.end_s
             try:
-                readings = self._read(message)
+                if message.end_s > self._rests_until_s:
+                    start_s, readings = self._read(message)
             except Exception:
-                logger.exception("A monitor raised an exception, and starts afresh")
-                self._start_at(message.end_s + _REST_AFTER_FAULT_S)
+                logger.exception("A monitor raised an exception, and will start afresh")
+                self._session, self._rests_until_s = None, message.end_s + _REST_AFTER_FAULT_S
         else:
             return None
-        start_s = round(self._session.position_s) - len(readings) * self._monitor.epoch_s
-        encoded = codec.encode(join_features(readings)) if readings else None
         stream = self._channels[0].role.stream
-        return Vitals(self._run, stream, start_s, encoded, self._taken_s, published_at_s, self.has_ended)
+        return Vitals(self._run, stream, start_s, readings, self._taken_s, published_at_s, self.has_ended)
 
-    def _read(self, message: Chunk | Gap) -> list[Any]:
+    def _read(self, message: Chunk | Gap) -> tuple[int, bytes | None]:
+        """The first second that the message completed, and the readings from there on."""
+        session = self._session
         if isinstance(message, Gap):
-            if message.end_s - self._session.position_s > _LONGEST_READ_GAP_S:
-                self._start_at(message.end_s)
-            return self._session.skip(0, message.end_s)
-        if self._session.leaves_hole(message.blocks):
-            self._start_at(max(message.blocks[c.role].first_index / c.rate_hz for c in self._channels))
-        return self._session.add(message.blocks, message.end_s)
+            # A pause in the recording gives no readings, which would look like a sensor that came off.
+            if session is None or message.end_s - session.position_s > _LONGEST_READ_GAP_S:
+                session = self._start_at(message.end_s)
+            session.skip(0, message.end_s)
+            start_s, readings = session.position_s, []
+        else:
+            if session is None or session.leaves_hole(message.blocks):
+                session = self._start_at(
+                    max((message.blocks[c.role].first_index - 0.5) / c.rate_hz for c in self._channels)
+                )
+            start_s, readings = session.position_s, session.add(message.blocks, message.end_s)
+        if not readings:
+            return round(start_s), None
+        return round(start_s), codec.encode(readings[0] if len(readings) == 1 else join_features(readings))
 
-    def _start_at(self, time_s: float) -> None:
-        self._session = Session(self._monitor, self._channels, position_s=float(math.ceil(time_s)))
+    def _start_at(self, time_s: float) -> Session[Any, Any]:
+        self._session = Session(self._monitor, self._channels, position_s=float(max(0, math.ceil(time_s))))
+        return self._session

@@ -15,7 +15,7 @@ from fastapi import FastAPI, Response, status
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pythonjsonlogger.json import JsonFormatter
-from redis.asyncio import Redis
+from redis.asyncio import BlockingConnectionPool, Redis
 from redis.exceptions import RedisError
 
 from sleepward_shared.errors import SleepwardError
@@ -24,6 +24,7 @@ from sleepward_shared.runtime.consumer import Consumer, Subscription
 from sleepward_shared.runtime.http import service_app
 from sleepward_shared.runtime.kafka import Sender, create_topics, open_sender
 from sleepward_shared.runtime.ledger import Ledger
+from sleepward_shared.runtime.metrics import REACHABLE
 from sleepward_shared.settings import Settings
 
 
@@ -69,7 +70,9 @@ def _log_as_json(service: str) -> None:
 
 
 async def _serve(name: str, settings: Settings, port: int, build: Callable[[Connections], Service]) -> None:
-    async with Redis.from_url(settings.require("redis_url")) as redis, open_sender(settings) as sender:
+    # The default pool raises once it is full, as it is when every bed calls at once after an outage.
+    pool = BlockingConnectionPool.from_url(settings.require("redis_url"), max_connections=64, socket_timeout=30)
+    async with Redis.from_pool(pool) as redis, open_sender(settings) as sender:
         await redis.ping()
         await create_topics(settings)
         connections = Connections(settings, redis, sender)
@@ -80,6 +83,8 @@ async def _serve(name: str, settings: Settings, port: int, build: Callable[[Conn
         # Paths name studies, so requests are not logged.
         server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2))
         listener = socket.create_server((settings.http_host, port))
+        # asyncio leaves this out for a socket that it did not make, and each answer's body would wait 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
         def stop() -> None:
             server.should_exit = True
@@ -110,15 +115,21 @@ async def _answers(probe: Awaitable[bool]) -> bool:
 
 
 def _add_monitoring(app: FastAPI, consumers: Sequence[Consumer], connections: Connections) -> None:
-    @app.get("/health")
-    async def health() -> Response:
+    async def check() -> dict[str, bool]:
         kafka, redis = await asyncio.gather(
             _answers(connections.sender.reaches_broker()), _answers(connections.redis.ping())
         )
-        checks = {"kafka": kafka and all(consumer.ready for consumer in consumers), "redis": redis}
+        return {"kafka": kafka and all(consumer.ready for consumer in consumers), "redis": redis}
+
+    @app.get("/health")
+    async def health(*, alone: bool = False) -> Response:
+        """`alone` asks about this process only: the ward's pages must stay up to say that Kafka is gone."""
+        checks = {} if alone else await check()
         healthy = all(checks.values())
         return JSONResponse(checks, status.HTTP_200_OK if healthy else status.HTTP_503_SERVICE_UNAVAILABLE)
 
     @app.get("/metrics", dependencies=[needs(Permission.MONITOR)])
     async def metrics() -> Response:
+        for server, answers in (await check()).items():
+            REACHABLE.labels(server).set(answers)
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

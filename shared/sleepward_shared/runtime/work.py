@@ -1,8 +1,10 @@
 """A worker's state for one study, and its place in Redis."""
 
+import contextlib
 import time
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 from redis.asyncio import Redis
 
@@ -10,7 +12,7 @@ from sleepward_shared import codec
 from sleepward_shared.analyser import AnyAnalyser
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.messages import ContextChanged, DeadLetter, Lane, Opened, Run, SignalMessage, Vitals
-from sleepward_shared.runtime.analysis import Analysis, Snapshot
+from sleepward_shared.runtime.analysis import Analysis, Snapshot, reason_for
 from sleepward_shared.runtime.ledger import Write
 from sleepward_shared.runtime.monitoring import Monitoring
 from sleepward_shared.runtime.records import Record
@@ -30,6 +32,7 @@ class Work:
         self._monitor = analyser.monitor if lane is Lane.LIVE else None
         self._monitoring: Monitoring | None = None
         self._has_outdated_features = False
+        self._opened_at_offset = -1
         key = f"work:{lane.topic(analyser.stream)}:{study}"
         self._snapshot_key, self._features_key = f"{key}:snapshot", f"{key}:features"
 
@@ -42,12 +45,9 @@ class Work:
             reads.lrange(self._features_key, 0, -1)
             is_erased, stored, features = await reads.execute()
         if stored:
-            snapshot = codec.decode(stored, Snapshot)
-            self.analysis = Analysis.restore(self._analyser, snapshot, features)
-            if self._monitor and snapshot.monitor:
-                self._monitoring = Monitoring.restore(self._monitor, snapshot.run, snapshot.monitor)
-            elif self._monitor and (session := snapshot.session):
-                self._monitoring = Monitoring(self._monitor, snapshot.run, session.channels, session.position_s)
+            # With no state, the study's next message fails it, and a replay starts it afresh.
+            with contextlib.suppress(msgspec.DecodeError):
+                self._restore(codec.decode(stored, Snapshot), features)
         return not is_erased
 
     def take(self, record: Record[SignalMessage]) -> Vitals | None:
@@ -56,7 +56,8 @@ class Work:
         if self.analysis is None or self.analysis.is_running:
             self.last_record = record
         if isinstance(message, DeadLetter):
-            if self.analysis and self.analysis.is_running and not self.analysis.has_ended:
+            is_this_runs = record.offset > self._opened_at_offset
+            if is_this_runs and self.analysis and self.analysis.is_running and not self.analysis.has_ended:
                 self.analysis.fail(message.reason)
         elif self.analysis and message.run == self.analysis.run:
             self.analysis.take(message)
@@ -64,28 +65,46 @@ class Work:
         elif _starts_a_run(message, self.analysis.run if self.analysis else None):
             self.analysis, self.last_record = Analysis(self._analyser, message.run), record
             self.analysis.start(message)
-            self._has_outdated_features, self._monitoring = True, None
-            if self._monitor and isinstance(message, Opened) and self.analysis.is_running:
+            self._has_outdated_features, self._monitoring, self._opened_at_offset = True, None, record.offset
+            if self._monitor and isinstance(message, Opened):
                 self._monitoring = Monitoring(self._monitor, message.run, message.channels)
         return None
 
     @property
     def is_over(self) -> bool:
         is_monitored = self._monitoring is not None and not self._monitoring.has_ended
-        return not (is_monitored or (self.analysis and self.analysis.is_running))
+        return not (is_monitored or (self.analysis and (self.analysis.is_running or self.analysis.owes_finding)))
 
     def writes(self) -> list[Write]:
         """Call only while no finding is owed."""
         was_saved, self.is_saved = self.is_saved, True
         if self.analysis is None or was_saved:
             return []
+        try:
+            return self._writes_of(self.analysis)
+        except Exception as error:
+            self.analysis.fail(reason_for(self.analysis.run, error))
+            self._monitoring, self.is_saved = None, False
+            return []
+
+    def _restore(self, snapshot: Snapshot, features: list[bytes]) -> None:
+        self.analysis = Analysis.restore(self._analyser, snapshot, features)
+        self._opened_at_offset = snapshot.opened_at_offset
+        if self._monitor and (session := snapshot.monitor or snapshot.session):
+            self._monitoring = Monitoring(self._monitor, snapshot.run, session.channels, snapshot.monitor)
+
+    def _writes_of(self, analysis: Analysis) -> list[Write]:
         writes = []
-        if self._has_outdated_features or not self.analysis.is_running:
+        if self._has_outdated_features or not analysis.is_running:
             writes.append(Write(self.study, "DEL", self._features_key))
             self._has_outdated_features = False
-        if features := self.analysis.features_to_save():
+        if features := analysis.features_to_save():
             writes.append(Write(self.study, "RPUSH", self._features_key, [features]))
-        snapshot = replace(self.analysis.snapshot(), monitor=self._monitoring.snapshot() if self._monitoring else None)
+        snapshot = replace(
+            analysis.snapshot(),
+            monitor=self._monitoring.snapshot() if self._monitoring else None,
+            opened_at_offset=self._opened_at_offset,
+        )
         expiry: list[str | int] = ["EX", _MARKER_LIFE_S] if self.is_over else []
         return [*writes, Write(self.study, "SET", self._snapshot_key, [codec.encode(snapshot), *expiry])]
 

@@ -27,6 +27,8 @@ def analyser_service(analyser: AnyAnalyser, connections: Connections) -> Service
         new_handler = partial(AnalyserHandler, analyser, lane, connections, Pace())
         return Subscription(lane, {lane.topic(analyser.stream): new_handler})
 
+    for outcome in ("ok", "failed"):
+        metrics.FINISHED_STREAMS.labels(analyser.stream, outcome)
     return Service([subscription(lane) for lane in Lane])
 
 
