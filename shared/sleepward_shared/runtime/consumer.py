@@ -5,7 +5,6 @@ import contextlib
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import faust
@@ -21,13 +20,17 @@ _BATCH_WAIT_S = 0.1
 _TICK_S = 0.25
 
 
+async def _nothing() -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Subscription:
     """Topics that share one Kafka consumer, each with the maker of its handlers."""
 
     name: str
     handlers: Mapping[str, Callable[[], Handler[Any]]]
-    before_work: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)  # Awaited before each batch and tick.
+    before_work: Callable[[], Awaitable[None]] = _nothing  # Awaited before each batch and tick.
 
 
 class Consumer:
