@@ -76,5 +76,11 @@ def _page(
     assessment: IntakeSection | None = None,
 ) -> HTMLResponse:
     return page(
-        request, "triage.html", code, typed=typed or {}, problem=problem, waiting=waiting, assessment=assessment
+        request,
+        "triage.html",
+        422 if problem else 200,
+        typed=typed or {},
+        problem=problem,
+        waiting=waiting,
+        assessment=assessment,
     )
