@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from sleepward.commands import analyze, batch, ecg, inspect, intake, oximetry, phenotypes, senders, simulate, stack
+from sleepward.commands import (
+    access,
+    analyze,
+    batch,
+    ecg,
+    inspect,
+    intake,
+    oximetry,
+    phenotypes,
+    senders,
+    simulate,
+    stack,
+)
 from sleepward_shared.errors import SleepwardError
 
 app = typer.Typer(
@@ -35,6 +47,8 @@ evaluate.command("intake")(intake.evaluate_intake)
 train.command("oximetry")(oximetry.train_oximetry)
 evaluate.command("oximetry")(oximetry.evaluate_oximetry)
 train.command("phenotypes")(phenotypes.train_phenotypes)
+app.add_typer(access.users, name="users")
+app.add_typer(access.tokens, name="tokens")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 

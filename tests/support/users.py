@@ -11,7 +11,8 @@ from redis.asyncio import Redis
 
 from sleepward_severity.access.accounts import Accounts
 from sleepward_severity.access.passes import Kind
-from sleepward_severity.access.users import Role, User
+from sleepward_severity.access.roles import Role
+from sleepward_severity.access.users import User
 from sleepward_severity.http.access.browser import SESSION_COOKIE
 from sleepward_shared.runtime.callers import TOKEN_PERMISSIONS, Permission
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sleepward.commands.access import with_accounts
 from sleepward.console import messages
 from sleepward.services import DEFAULT_PORTS, ServiceName, build_service
 
@@ -38,9 +39,9 @@ def up(
     with LocalStack(settings, port, ingest_port) as stack:
         if demo:
             stack.add_python("demo", ["-m", "sleepward.stack.demo_ward"], lambda: True)
-        link = _sign_in_link(stack.settings)
+        way_in = _way_in(stack.settings)
         typer.echo(f"Ready at {stack.urls['severity']}")
-        typer.echo(f"Open this link to sign in; it works once: {link}")
+        typer.echo(way_in)
         typer.echo(f"`sleepward token` prints the API token, which is kept in {settings.stack_file}")
         typer.echo(f"Devices push samples and upload files to {stack.urls['ingest']}")
         stack.supervise(lambda child: messages.print(f"{child.name} died and was started again; see {child.log_file}"))
@@ -60,7 +61,7 @@ def serve(
 def token(
     link: Annotated[bool, typer.Option("--link", help="Print a link that signs one browser in.")] = False,
 ) -> None:
-    """Print the API token of the stack in SLEEPWARD_HOME."""
+    """Print the stack's own API token. Devices and scripts get theirs from `tokens add`."""
     from sleepward_shared.settings import load_settings
 
     settings = load_settings()
@@ -72,6 +73,13 @@ def _stop(*_: object) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     raise SystemExit(0)
+
+
+def _way_in(settings: "Settings") -> str:
+    # A link names nobody, and this output may be kept in a log. Once there are accounts, it is made only on request.
+    if with_accounts(lambda accounts, _: accounts.users.exist(), settings):
+        return "Sign in there under your name. If the password is lost, run `sleepward users reset NAME`."
+    return f"Open this link to sign in and create the first account; it works once: {_sign_in_link(settings)}"
 
 
 def _sign_in_link(settings: "Settings") -> str:

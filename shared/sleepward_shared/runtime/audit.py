@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from enum import StrEnum
 
 import msgspec
@@ -59,7 +59,7 @@ class AuditLog:
 
     async def newest_first(
         self, study: str = "", caller: str = "", before: int | None = None
-    ) -> AsyncIterator[tuple[int, Entry]]:
+    ) -> AsyncGenerator[tuple[int, Entry], None]:
         """Each entry comes with the value of `before` that goes on after it, under the same filter."""
         key = _index("study", study) if study else _index("caller", caller) if caller else _LOG_KEY
         length = await self._redis.llen(key)

@@ -7,8 +7,9 @@ from redis.asyncio import Redis
 
 from sleepward_severity.access.passes import Kind, Passes
 from sleepward_severity.access.passwords import hash_password, is_password
+from sleepward_severity.access.roles import Role
 from sleepward_severity.access.throttle import Throttle
-from sleepward_severity.access.users import Role, User, Users
+from sleepward_severity.access.users import User, Users
 from sleepward_shared.errors import ConflictError, SleepwardError
 from sleepward_shared.runtime.audit import Action, AuditLog, Entry
 from sleepward_shared.runtime.callers import Permission

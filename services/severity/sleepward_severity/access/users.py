@@ -4,33 +4,18 @@ import secrets
 import time
 import unicodedata
 from collections.abc import Callable, Iterable
-from enum import StrEnum
 
 import msgspec
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from sleepward_severity.access.roles import PERMISSIONS, Role
 from sleepward_shared.errors import ConflictError, NotFoundError, SleepwardError
-from sleepward_shared.runtime.callers import METRICS, STACK, Caller, Permission
+from sleepward_shared.runtime.callers import METRICS, STACK, Caller
 from sleepward_shared.runtime.tokens import check_name
 
 _USERS_KEY = "users"
 _LONGEST_FULL_NAME = 100
-
-
-class Role(StrEnum):
-    TECHNOLOGIST = "technologist"
-    PHYSICIAN = "physician"
-    ADMIN = "admin"
-
-
-_CLINICAL = {Permission.READ, Permission.CARE, Permission.SEND, Permission.SCORE, Permission.LABEL}
-_PERMISSIONS = {
-    Role.TECHNOLOGIST: _CLINICAL,
-    Role.PHYSICIAN: _CLINICAL | {Permission.SIGN, Permission.EXPORT},
-    # Running the system is no reason to see patients.
-    Role.ADMIN: {Permission.ADMINISTER, Permission.MONITOR},
-}
 
 
 def _new_stamp() -> str:
@@ -57,7 +42,7 @@ class User(msgspec.Struct, frozen=True):
 
     @property
     def caller(self) -> Caller:
-        permissions = frozenset(permission for role in self.roles for permission in _PERMISSIONS[role])
+        permissions = frozenset(permission for role in self.roles for permission in PERMISSIONS[role])
         return Caller(self.name, self.full_name, permissions, is_person=True)
 
     @property

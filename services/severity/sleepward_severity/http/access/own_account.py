@@ -4,7 +4,7 @@ from fastapi import APIRouter, HTTPException, Request, Response, status
 
 from sleepward_severity.access.accounts import WrongPasswordError
 from sleepward_severity.access.passes import Kind
-from sleepward_severity.access.users import Role
+from sleepward_severity.access.roles import Role
 from sleepward_severity.http.access.browser import (
     SESSION_COOKIE,
     AppAccounts,

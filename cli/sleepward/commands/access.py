@@ -1,0 +1,123 @@
+"""sleepward users and tokens. They go straight to Redis, so they work when nobody can sign in."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from sleepward.console import messages
+from sleepward_severity.access.roles import Role
+from sleepward_shared.errors import OutageError
+from sleepward_shared.runtime.callers import Permission
+
+if TYPE_CHECKING:
+    from sleepward_severity.access.accounts import Accounts, Actor
+    from sleepward_shared.settings import Settings
+
+T = TypeVar("T")
+
+users = typer.Typer(help="Manage the lab's users, or recover a lost password.", no_args_is_help=True)
+tokens = typer.Typer(help="Manage the tokens of devices and scripts.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", parser=str.lower)]
+
+
+@users.command("list")
+def list_users() -> None:
+    """List the users."""
+    everyone = with_accounts(lambda accounts, _: accounts.users.everyone())
+    rows = [(user.name, user.state, ",".join(user.roles), user.full_name) for user in everyone]
+    _print_table(("NAME", "STATE", "ROLES", "FULL NAME"), rows)
+
+
+@users.command("add")
+def add_user(
+    name: Name,
+    full_name: Annotated[str, typer.Option(help="As it is to be printed under a signature.")],
+    role: Annotated[list[Role], typer.Option(help="Give it once for each role.")],
+) -> None:
+    """Add a user, and print the one-time link at which they choose a password."""
+    _print_invitation(with_accounts(lambda accounts, by: accounts.invite(by, name, full_name, role)))
+
+
+@users.command()
+def reset(name: Name) -> None:
+    """End a user's password and sign-ins, and print a one-time link to choose a new password."""
+    _print_invitation(with_accounts(lambda accounts, by: accounts.reset(by, name)))
+
+
+@users.command()
+def disable(name: Name) -> None:
+    """Sign a user out everywhere, and keep them out."""
+    with_accounts(lambda accounts, by: accounts.disable(by, name))
+
+
+@users.command()
+def enable(name: Name) -> None:
+    """Let a disabled user sign in again."""
+    with_accounts(lambda accounts, by: accounts.enable(by, name))
+
+
+@tokens.command("list")
+def list_tokens() -> None:
+    """List the tokens, with their last use."""
+    from datetime import datetime
+
+    rows = [
+        (
+            token.name,
+            "revoked" if token.revoked_at_s else "active",
+            f"{datetime.fromtimestamp(used_at_s):%Y-%m-%d %H:%M}" if used_at_s else "never",
+            ",".join(sorted(token.permissions)),
+        )
+        for token, used_at_s in with_accounts(lambda accounts, _: accounts.tokens.with_last_use())
+    ]
+    _print_table(("NAME", "STATE", "LAST USED", "MAY"), rows)
+
+
+@tokens.command("add")
+def add_token(
+    name: Name,
+    may: Annotated[list[Permission], typer.Option(help="Give it once for each. A device needs send alone.")],
+) -> None:
+    """Create a token and print it, this once."""
+    typer.echo(with_accounts(lambda accounts, by: accounts.create_token(by, name, frozenset(may))))
+
+
+@tokens.command()
+def revoke(name: Name) -> None:
+    """End a token at once, for good."""
+    with_accounts(lambda accounts, by: accounts.revoke_token(by, name))
+
+
+def with_accounts(act: Callable[["Accounts", "Actor"], Awaitable[T]], settings: "Settings | None" = None) -> T:
+    import asyncio
+
+    from redis.asyncio import Redis
+    from redis.exceptions import RedisError
+
+    from sleepward_severity.access.accounts import Accounts, Actor
+    from sleepward_shared.runtime.callers import STACK
+    from sleepward_shared.settings import load_settings
+
+    async def run(settings: "Settings") -> T:
+        async with Redis.from_url(settings.require("redis_url")) as redis:
+            return await act(Accounts(settings, redis), Actor(STACK.name, "command line"))
+
+    try:
+        return asyncio.run(run(settings or load_settings()))
+    except RedisError as error:
+        raise OutageError(f"Redis cannot be used: {error}") from None
+
+
+def _print_invitation(path: str) -> None:
+    from sleepward_shared.settings import load_settings
+
+    messages.print("This link works once, for three days. If the lab opens Sleepward at another address, use that one.")
+    typer.echo((load_settings().api_url or "").rstrip("/") + path)
+
+
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())

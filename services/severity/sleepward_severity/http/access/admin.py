@@ -1,0 +1,141 @@
+"""The admin's pages for users and tokens."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from sleepward_severity.access.accounts import Accounts
+from sleepward_severity.access.users import User
+from sleepward_severity.http.access.browser import AppAccounts, actor_of, origin_of
+from sleepward_severity.http.access.own_account import ticked_roles
+from sleepward_severity.http.responses import page, see_other
+from sleepward_severity.http.uploads import read_form
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.messages import check_study_id
+from sleepward_shared.runtime.auth import Permission, needs
+from sleepward_shared.runtime.callers import TOKEN_PERMISSIONS
+from sleepward_shared.runtime.http import found, status_code_of
+
+router = APIRouter(prefix="/admin", dependencies=[needs(Permission.ADMINISTER)])
+
+_TOKEN_KINDS = {"device": frozenset({Permission.SEND}), "prometheus": frozenset({Permission.MONITOR})}
+
+
+def local_time(at_s: float) -> datetime:
+    return datetime.fromtimestamp(at_s).astimezone()
+
+
+async def _named_user(name: str, accounts: AppAccounts) -> User:
+    return found(await accounts.users.get(name), "user")
+
+
+NamedUser = Annotated[User, Depends(_named_user)]
+
+
+@router.get("")
+async def users_page(request: Request, accounts: AppAccounts) -> Response:
+    return await _users_page(request, accounts, {})
+
+
+@router.post("/users")
+async def invite(request: Request, accounts: AppAccounts) -> Response:
+    form = await read_form(request)
+    name, full_name = form.get("name", ""), form.get("full_name", "")
+    try:
+        path = await accounts.invite(actor_of(request), name, full_name, ticked_roles(form))
+    except SleepwardError as error:
+        return await _users_page(request, accounts, form, status_code_of(error), str(error))
+    return await _users_page(request, accounts, {}, invited=(full_name, origin_of(request) + path))
+
+
+@router.get("/users/{name}")
+async def user_page(request: Request, user: NamedUser) -> Response:
+    typed = {"full_name": user.full_name} | dict.fromkeys(user.roles, "on")
+    return page(request, "access/user.html", user=user, typed=typed, problem="")
+
+
+@router.post("/users/{name}")
+async def describe_user(request: Request, accounts: AppAccounts, user: NamedUser) -> Response:
+    form = await read_form(request)
+    try:
+        await accounts.describe(actor_of(request), user.name, form.get("full_name", ""), ticked_roles(form))
+    except SleepwardError as error:
+        return page(request, "access/user.html", status_code_of(error), user=user, typed=form, problem=str(error))
+    return see_other("/admin")
+
+
+@router.post("/users/{name}/reset")
+async def reset_password(request: Request, accounts: AppAccounts, user: NamedUser) -> Response:
+    path = await accounts.reset(actor_of(request), user.name)
+    return await _users_page(request, accounts, {}, invited=(user.full_name, origin_of(request) + path))
+
+
+@router.post("/users/{name}/disable")
+async def disable_user(request: Request, accounts: AppAccounts, user: NamedUser) -> Response:
+    await accounts.disable(actor_of(request), user.name)
+    return see_other("/admin")
+
+
+@router.post("/users/{name}/enable")
+async def enable_user(request: Request, accounts: AppAccounts, user: NamedUser) -> Response:
+    await accounts.enable(actor_of(request), user.name)
+    return see_other("/admin")
+
+
+@router.get("/tokens")
+async def tokens_page(request: Request, accounts: AppAccounts) -> Response:
+    return await _tokens_page(request, accounts, {})
+
+
+@router.post("/tokens")
+async def create_token(request: Request, accounts: AppAccounts) -> Response:
+    form = await read_form(request)
+    permissions = _TOKEN_KINDS.get(form.get("kind", "")) or frozenset(each for each in Permission if each in form)
+    try:
+        secret = await accounts.create_token(actor_of(request), form.get("name", ""), permissions)
+    except SleepwardError as error:
+        return await _tokens_page(request, accounts, form, status_code_of(error), str(error))
+    return await _tokens_page(request, accounts, {}, secret=secret)
+
+
+@router.post("/tokens/{name}/revoke")
+async def revoke_token(name: str, request: Request, accounts: AppAccounts) -> Response:
+    await accounts.revoke_token(actor_of(request), name)
+    return see_other("/admin/tokens")
+
+
+@router.get("/erase")
+async def choose_study_to_erase(request: Request, study: str = "") -> Response:
+    """An admin who has no other role cannot come by way of the study's report."""
+    if study.strip():
+        return see_other(f"/studies/{check_study_id(study.strip())}/erase")
+    return page(request, "access/erase.html")
+
+
+async def _users_page(
+    request: Request,
+    accounts: Accounts,
+    typed: dict[str, str],
+    code: int = 200,
+    problem: str = "",
+    invited: tuple[str, str] | None = None,
+) -> Response:
+    users = await accounts.users.everyone()
+    return page(request, "access/users.html", code, users=users, typed=typed, problem=problem, invited=invited)
+
+
+async def _tokens_page(
+    request: Request, accounts: Accounts, typed: dict[str, str], code: int = 200, problem: str = "", secret: str = ""
+) -> Response:
+    return page(
+        request,
+        "access/tokens.html",
+        code,
+        tokens=await accounts.tokens.with_last_use(),
+        choices=[each for each in Permission if each in TOKEN_PERMISSIONS],
+        local_time=local_time,
+        typed=typed,
+        problem=problem,
+        secret=secret,
+    )
