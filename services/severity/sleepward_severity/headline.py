@@ -60,6 +60,7 @@ def headline_of(study: Study, report: Report, report_json: bytes) -> Headline:
         lower_bound=respiration.lower_bound,
         lg1=report.loop_gain.lg1,
         loop_gain_method=report.loop_gain.method,
+        urgent=report.urgent.findings,
         signed_version=signature.version if signature else None,
         differs_from_signed=signature is not None and signature.digest != Document.of(study, report_json).digest,
     )

@@ -1,13 +1,18 @@
 """The report, and the pure join that makes it from the analysers' summaries and the intake."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
 
 from sleepward_severity.patient import Patient
+from sleepward_severity.review.edited_night import EditedNight
+from sleepward_severity.review.edits import Edit
 from sleepward_severity.scoring.night import ScoredNight
-from sleepward_severity.sections.base import Missing, Status
+from sleepward_severity.scoring.scored import EventScoring
+from sleepward_severity.sections.adequacy import AdequacySection, adequacy_section
+from sleepward_severity.sections.af_and_oxygen import AfAndOxygenSection, af_and_oxygen_section
+from sleepward_severity.sections.base import Missing, Status, or_empty
 from sleepward_severity.sections.ecg import EcgSection, ecg_section
 from sleepward_severity.sections.grade import SeveritySection, severity_section
 from sleepward_severity.sections.imported_scoring import ImportedScoringSection, imported_scoring_section
@@ -16,7 +21,9 @@ from sleepward_severity.sections.loop_gain import LoopGainSection, loop_gain_sec
 from sleepward_severity.sections.oximetry import OximetrySection, oximetry_section
 from sleepward_severity.sections.recording import PatientSection, RecordingSection, patient_section, recording_section
 from sleepward_severity.sections.respiration import RespirationSection, respiration_section
+from sleepward_severity.sections.review import ReviewSection, review_section
 from sleepward_severity.sections.sleep import SleepSection, sleep_section
+from sleepward_severity.sections.urgent import UrgentSection, urgent_section
 from sleepward_shared.analyser import ModelPaths
 from sleepward_shared.marks import Marks
 from sleepward_shared.registration import RecordingDescription, State
@@ -33,7 +40,8 @@ SUMMARY_TYPES: Mapping[Stream, type[msgspec.Struct]] = {
     Stream.ECG: EcgSummary,
 }
 
-
+_EARLIER_RELEASE = "An earlier release made this report."
+_ONCE_ENDED = "This is judged once the whole night has been analysed."
 _NO_GRADE_BECAUSE = {
     State.AWAITING_RECORDING: "No recording has arrived yet, and intake alone gives no grade.",
     State.STREAMING: "The night is graded once it has ended.",
@@ -56,6 +64,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     oximetry: OximetrySection
     ecg: EcgSection
     intake: IntakeSection
+    urgent: UrgentSection = UrgentSection(status=Status.UNAVAILABLE, reason=_EARLIER_RELEASE)
+    adequacy: AdequacySection = AdequacySection(status=Status.UNAVAILABLE, reason=_EARLIER_RELEASE)
+    af_and_oxygen: AfAndOxygenSection = AfAndOxygenSection(status=Status.UNAVAILABLE, reason=_EARLIER_RELEASE)
+    review: ReviewSection = ReviewSection()
 
 
 class Summaries(msgspec.Struct, frozen=True):
@@ -80,27 +92,48 @@ def build_report(
     models: ModelPaths,
     state: State = State.FINAL,
     analysed_s: float | None = None,
+    edits: Sequence[Edit] = (),
 ) -> Report:
     marks = recording.marks if recording else Marks()
     context = patient.applied_to(marks.context)
-    respiration = respiration_section(summaries.breathing, summaries.oximetry, context)
-    oximetry = oximetry_section(summaries.oximetry)
+    recorded = recording_section(recording, analysed_s)
+    duration_s = recorded.duration_s or 0
+    edited = EditedNight(summaries.breathing, summaries.oximetry, summaries.ecg, context, marks.events, edits)
+
+    def scored_night(scoring: EventScoring | None) -> ScoredNight:
+        section = respiration_section(edited.breathing, edited.oximetry, context, scoring)
+        return ScoredNight.of(duration_s, context, scoring, section)
+
+    night = scored_night(edited.scoring)
+    automatic = night if edited.scoring is edited.automatic else scored_night(edited.automatic)
+    respiration, oximetry, ecg = night.respiration, oximetry_section(edited.oximetry), ecg_section(edited.ecg, patient)
     if state is State.FINAL:
-        severity = severity_section(respiration, oximetry, patient)
+        unedited = None if edited.oximetry is summaries.oximetry else oximetry_section(summaries.oximetry)
+        severity = severity_section(respiration, oximetry, patient, unedited)
     else:
         severity = SeveritySection(status=Status.UNAVAILABLE, reason=_NO_GRADE_BECAUSE[state])
-    recorded = recording_section(recording, analysed_s)
-    night = ScoredNight.of(recorded.duration_s or 0, context, summaries.breathing, summaries.oximetry, respiration)
-    return Report(
+    report = Report(
         state=state,
         patient=patient_section(patient),
         recording=recorded,
         severity=severity,
         respiration=respiration,
         sleep=sleep_section(night, marks.positions),
-        imported_scoring=imported_scoring_section(night, marks.events),
-        loop_gain=loop_gain_section(summaries.breathing),
+        imported_scoring=imported_scoring_section(automatic, marks.events),
+        loop_gain=loop_gain_section(edited.breathing),
         oximetry=oximetry,
-        ecg=ecg_section(summaries.ecg, patient),
+        ecg=ecg,
         intake=intake_section(patient, models),
+        urgent=UrgentSection(status=Status.UNAVAILABLE, reason=_ONCE_ENDED),
+        adequacy=AdequacySection(status=Status.UNAVAILABLE, reason=_ONCE_ENDED),
+        af_and_oxygen=AfAndOxygenSection(status=Status.UNAVAILABLE, reason=_ONCE_ENDED),
+        review=review_section(edits, edited.outcomes, edited.withheld),
+    )
+    if not state.is_settled:
+        return report
+    return msgspec.structs.replace(
+        report,
+        urgent=urgent_section(respiration, or_empty(edited.oximetry), ecg, patient, context),
+        adequacy=adequacy_section(duration_s, context, respiration, oximetry, ecg),
+        af_and_oxygen=af_and_oxygen_section(edited.ecg, or_empty(edited.oximetry), context, night.period),
     )

@@ -249,7 +249,9 @@ class Study(msgspec.Struct, frozen=True):
         so_far_s = None
         if scoring.state is State.STREAMING:
             so_far_s = max((finding.position_s for finding in scoring.findings.values()), default=0.0)
-        return build_report(scoring.recording, self.patient, summaries, models, scoring.state, so_far_s)
+        return build_report(
+            scoring.recording, self.patient, summaries, models, scoring.state, so_far_s, self.review.edits
+        )
 
     def _intake_beside(self, sent: Intake | None) -> Intake | None:
         """A sender that starts again must not undo what was entered at the desk."""

@@ -11,6 +11,7 @@ from sleepward_severity.report import Report
 from sleepward_severity.review.edits import Signature
 from sleepward_severity.study import Study
 from sleepward_shared.messages import Run
+from sleepward_shared.registration import NightClock
 
 
 class Document(msgspec.Struct, frozen=True, kw_only=True):
@@ -20,6 +21,7 @@ class Document(msgspec.Struct, frozen=True, kw_only=True):
     study: str
     bed: str | None
     started_at: datetime | None  # By the recorder's clock.
+    clock: NightClock | None = None
     intake: Intake | None
     run: Run | None  # Finds the signals in the archive.
     report_json: bytes  # As it was written: a later release's fields and defaults do not get into it.
@@ -32,6 +34,7 @@ class Document(msgspec.Struct, frozen=True, kw_only=True):
             study=study.id,
             bed=study.progress.bed,
             started_at=scoring.recording.clock.started_at if scoring else None,
+            clock=scoring.recording.clock if scoring else None,
             intake=study.intake,
             run=scoring.run if scoring else None,
             report_json=report_json,

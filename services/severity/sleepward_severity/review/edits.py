@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from sleepward_shared.context import Span
 from sleepward_shared.messages import Seconds
 from sleepward_shared.signals import Stream
 from sleepward_shared.summaries.breathing import EventKind
@@ -21,6 +22,12 @@ class Action(StrEnum):
     USE_IMPORTED_SCORING = "use_imported_scoring"
 
 
+class Outcome(StrEnum):
+    APPLIED = "applied"
+    UNMATCHED = "unmatched"  # What it was about is not there, as after the night was scored again.
+    NOT_COUNTED = "not_counted"  # An added event lies in wake, lights-on time or lost signal.
+
+
 class Change(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """It names a stretch of time and no event, so that it still means something when the night is scored again."""
 
@@ -31,8 +38,8 @@ class Change(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     streams: tuple[Stream, ...] = ()  # That an artefact spoils.
 
     @property
-    def end_s(self) -> float:
-        return self.start_s + self.duration_s
+    def span(self) -> Span:
+        return Span(self.start_s, self.duration_s)
 
     @property
     def id(self) -> str:
@@ -68,3 +75,8 @@ class Review(msgspec.Struct, frozen=True):
     @property
     def signature(self) -> Signature | None:
         return self.signatures[-1] if self.signatures else None
+
+
+def overlap_s(one: Span, other: Span) -> float:
+    """Negative where they are apart."""
+    return min(one.end_s, other.end_s) - max(one.start_s, other.start_s)

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sleepward_severity.scoring.indices import SHORTEST_RATE_S, RespiratoryIndices, period_indices
-from sleepward_severity.sections.base import Missing
+from sleepward_severity.scoring.scored import EventScoring
 from sleepward_severity.sections.respiration import RespirationSection
-from sleepward_shared.context import Context, seconds_within
-from sleepward_shared.summaries.breathing import BreathingSummary
-from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary, seconds_by_period
+from sleepward_shared.context import Context
+from sleepward_shared.summaries.oximetry import OximetryPeriod, seconds_by_period
 
 Seconds = NDArray[np.bool_]
 
@@ -30,21 +29,16 @@ class ScoredNight:
 
     @classmethod
     def of(
-        cls,
-        duration_s: float,
-        context: Context,
-        breathing: BreathingSummary | Missing,
-        oximetry: OximetrySummary | Missing,
-        respiration: RespirationSection,
+        cls, duration_s: float, context: Context, scoring: EventScoring | None, respiration: RespirationSection
     ) -> "ScoredNight":
         length_s = math.ceil(duration_s)
         period = respiration.period or OximetryPeriod.DIAGNOSTIC
         counted = context.counted_seconds(length_s) & seconds_by_period(context, length_s)[period]
-        valid_spans = () if isinstance(breathing, Missing) or respiration.period is None else breathing.valid_spans
-        analysed = counted & seconds_within(valid_spans, length_s) & ~seconds_within(respiration.lost, length_s)
-        spo2 = np.empty(0) if isinstance(oximetry, Missing) else oximetry.spo2_by_second()[:length_s]
-        spo2 = np.pad(spo2, (0, length_s - len(spo2)), constant_values=np.nan)
-        return cls(length_s, context, respiration, period, counted, analysed, spo2)
+        valid, spo2 = np.zeros(length_s, np.bool_), np.full(length_s, np.nan)
+        if scoring and respiration.period:
+            scored_s = min(length_s, len(scoring.spo2))
+            valid[:scored_s], spo2[:scored_s] = scoring.valid[:scored_s], scoring.spo2[:scored_s]
+        return cls(length_s, context, respiration, period, counted, counted & valid, spo2)
 
     def indices_within(self, seconds: Seconds) -> RespiratoryIndices | None:
         """None where too little of that time was analysed."""

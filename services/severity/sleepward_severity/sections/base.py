@@ -4,6 +4,8 @@ from enum import StrEnum
 
 import msgspec
 
+from sleepward_shared.summaries.oximetry import OximetrySummary
+
 
 class Status(StrEnum):
     OK = "ok"
@@ -21,3 +23,7 @@ class Missing(msgspec.Struct, frozen=True):
     """Stands in for a summary that the night does not have."""
 
     reason: str
+
+
+def or_empty(oximetry: OximetrySummary | Missing) -> OximetrySummary:
+    return OximetrySummary() if isinstance(oximetry, Missing) else oximetry

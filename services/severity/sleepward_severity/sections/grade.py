@@ -1,7 +1,7 @@
 """The report's conclusion: the grade, and what it rests on."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from sleepward_severity.patient import Patient
@@ -20,6 +20,7 @@ _SHORTEST_FOR_GRADE_S = 1800
 _FULL_WEIGHT_H = 2  # A shorter stretch must hold as many events as this many hours at the first band's edge.
 _POSITIVE_MCGILL = 2
 _POSITIVE_ODI3_PER_H = 15
+_POSITIVE_BEFORE_ARTEFACT = "Few events were scored, but oximetry was positive before artefact was marked in it."
 _AGREEING_SHARE = 0.85  # Two figures this close agree, even with a band's edge between them.
 
 
@@ -66,7 +67,13 @@ class _Verdict:
     notes: list[str] = field(default_factory=list)
 
 
-def severity_section(respiration: RespirationSection, oximetry: OximetrySection, patient: Patient) -> SeveritySection:
+def severity_section(
+    respiration: RespirationSection,
+    oximetry: OximetrySection,
+    patient: Patient,
+    unedited: OximetrySection | None = None,
+) -> SeveritySection:
+    """`unedited` is the oximetry from before artefact was marked in it."""
     is_child = patient.age_years is not None and patient.age_years < ADULT_FROM_YEARS
     bands = _CHILD_BANDS_PER_H if is_child else _ADULT_BANDS_PER_H
     untreated = next((each for each in respiration.periods if each.period is OximetryPeriod.DIAGNOSTIC), None)
@@ -78,6 +85,10 @@ def severity_section(respiration: RespirationSection, oximetry: OximetrySection,
     flow_failed = untreated and (untreated.lower_bound or 2 * untreated.analysed_s < (oximetry.untreated_s or 0))
     if verdict.grade is Grade.INCONCLUSIVE and flow_failed and by_oximetry and by_oximetry.reason is None:
         verdict = by_oximetry
+
+    # A few seconds of artefact withhold a positive result, and must not make the night normal by that.
+    if verdict.grade is Grade.NORMAL and unedited and _is_positive_by_model(unedited):
+        verdict = replace(verdict, grade=Grade.INCONCLUSIVE, reason=_POSITIVE_BEFORE_ARTEFACT)
 
     oximetry_grade = _band(oximetry.ahi.estimate, bands) if oximetry.ahi else None
     residual = {each.period.value: each.events_per_h for each in respiration.periods if each is not untreated}
@@ -103,12 +114,12 @@ def _band(events_per_h: float, bands: tuple[int, ...]) -> Grade:
 
 
 def _is_positive(oximetry: OximetrySection) -> bool:
-    by_model = oximetry.risk is not None and oximetry.risk.score > 0
-    return (
-        by_model
-        or _has_frequent_falls(oximetry)
-        or (oximetry.mcgill is not None and oximetry.mcgill.score >= _POSITIVE_MCGILL)
-    )
+    return _is_positive_by_model(oximetry) or _has_frequent_falls(oximetry)
+
+
+def _is_positive_by_model(oximetry: OximetrySection) -> bool:
+    by_mcgill = oximetry.mcgill is not None and oximetry.mcgill.score >= _POSITIVE_MCGILL
+    return by_mcgill or (oximetry.risk is not None and oximetry.risk.score > 0)
 
 
 def _has_frequent_falls(oximetry: OximetrySection) -> bool:

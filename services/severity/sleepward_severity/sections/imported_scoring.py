@@ -1,4 +1,4 @@
-"""Events that a technologist or a device scored, beside the automatic ones. They do not enter the grade."""
+"""Events that a technologist or a device scored, beside the automatic ones. A reviewer may grade by them."""
 
 from collections import Counter
 from collections.abc import Sequence

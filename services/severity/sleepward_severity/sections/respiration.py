@@ -1,22 +1,21 @@
 """The report's respiration section."""
 
-import math
 from typing import Literal
 
 import msgspec
-import numpy as np
 
-from sleepward_severity.scoring.events import ScoredEvent, score_events
-from sleepward_severity.scoring.hidden import HiddenHypopnoeas
+from sleepward_severity.scoring.events import ScoredEvent
 from sleepward_severity.scoring.indices import SHORTEST_RATE_S, RespiratoryIndices, period_indices
 from sleepward_severity.scoring.periodic import PeriodicBreathing, periodic_breathing
-from sleepward_severity.sections.base import Missing, Section, Status
-from sleepward_shared.context import Context, Span, seconds_within, true_runs
+from sleepward_severity.scoring.scored import EventScoring
+from sleepward_severity.sections.base import Missing, Section, Status, or_empty
+from sleepward_shared.context import Context, Span, true_runs
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.breathing import BreathingSummary, BreathingTrend, BreathStatistics, Co2Statistics
 from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary, seconds_by_period
 
 _HEADLINE_DIAGNOSTIC_S = 1800
+_IMPORTED_RULE = "Events as in the imported scoring, by its scorer's own rules"
 _BELTS = {Role.BELT_SUM, Role.THORAX, Role.ABDOMEN}
 
 
@@ -25,6 +24,7 @@ class RespirationSection(Section, frozen=True, kw_only=True):
 
     period: OximetryPeriod | None = None
     index: Literal["AHI", "REI"] | None = None
+    scored_by: Literal["sleepward", "imported"] = "sleepward"
     rule: str | None = None
     analysed_s: int | None = None
     with_spo2_s: int | None = None
@@ -55,32 +55,31 @@ class RespirationSection(Section, frozen=True, kw_only=True):
 
 
 def respiration_section(
-    breathing: BreathingSummary | Missing, oximetry: OximetrySummary | Missing, context: Context
+    breathing: BreathingSummary | Missing,
+    oximetry: OximetrySummary | Missing,
+    context: Context,
+    scoring: EventScoring | None = None,
 ) -> RespirationSection:
+    """Of the automatic scoring, unless another is given."""
     if isinstance(breathing, Missing):
         return RespirationSection(status=Status.UNAVAILABLE, reason=breathing.reason)
     if not breathing.valid_spans:
         return RespirationSection(status=Status.UNAVAILABLE, reason=breathing.reason, co2=breathing.co2)
-    if isinstance(oximetry, Missing):
-        oximetry = OximetrySummary()
 
-    duration_s = math.ceil(breathing.duration_s)
-    spo2 = oximetry.spo2_by_second()[:duration_s]
-    spo2 = np.pad(spo2, (0, duration_s - len(spo2)), constant_values=np.nan)
-    scored, silences = score_events(breathing.events, oximetry.desaturations, np.isfinite(spo2), context)
-    valid = seconds_within(breathing.valid_spans, duration_s) & ~seconds_within(tuple(silences), duration_s)
+    scoring = scoring or EventScoring.automatic(breathing, or_empty(oximetry), context)
+    valid = scoring.valid
+    duration_s = len(valid)
     counted = context.counted_seconds(duration_s)
     analysed = valid & counted
-    events = [event for event in scored if analysed[int(event.start_s)]]
-    hidden = HiddenHypopnoeas(breathing, oximetry.desaturations, spo2, scored, context)
+    events = [event for event in scoring.events if analysed[int(event.start_s)]]
     periods = tuple(
         period_indices(
             period,
             [event for event in events if seconds[int(event.start_s)]],
             seconds & analysed,
-            spo2,
-            has_effort=bool(breathing.effort_sensors),
-            undercount=hidden.undercount(seconds & analysed),
+            scoring.spo2,
+            has_effort=bool(breathing.effort_sensors) or scoring.is_imported,
+            undercount=None if scoring.is_imported else scoring.hidden.undercount(seconds & analysed),
         )
         for period, seconds in seconds_by_period(context, duration_s).items()
         if (seconds & analysed).sum() >= SHORTEST_RATE_S
@@ -93,16 +92,17 @@ def respiration_section(
     return RespirationSection(
         **msgspec.structs.asdict(headline),
         index="AHI" if context.stages else "REI",
-        rule=_rule(context),
+        scored_by="imported" if scoring.is_imported else "sleepward",
+        rule=_IMPORTED_RULE if scoring.is_imported else _rule(context),
         lost_s=int((counted & ~valid).sum()),
         periods=periods,
-        periodic_breathing=periodic_breathing(breathing.periodic_runs, analysed),
+        periodic_breathing=periodic_breathing(scoring.periodic_runs, analysed),
         breaths=breathing.breaths,
         co2=breathing.co2,
         apnoea_sensors=breathing.apnoea_sensors,
         hypopnoea_sensors=breathing.hypopnoea_sensors,
         effort_sensors=breathing.effort_sensors,
-        caveats=_caveats(breathing, headline, context),
+        caveats=_caveats(breathing, headline, context, is_imported=scoring.is_imported),
         events=tuple(events),
         lost=tuple(Span(float(start), float(end - start)) for start, end in true_runs(~valid)),
         trend=breathing.trend,
@@ -122,11 +122,15 @@ def _rule(context: Context) -> str:
     return f"{who} rules: apnoea is flow down 90% for {length}; hypopnoea is flow down 30% as long, with {consequence}"
 
 
-def _caveats(breathing: BreathingSummary, headline: RespiratoryIndices, context: Context) -> tuple[str, ...]:
+def _caveats(
+    breathing: BreathingSummary, headline: RespiratoryIndices, context: Context, *, is_imported: bool
+) -> tuple[str, ...]:
     applies = {
         "These figures are residual on therapy.": headline.period is not OximetryPeriod.DIAGNOSTIC,
         headline.lower_bound_reason or "": headline.lower_bound,
         "With no hypnogram, the REI is per hour of valid signal and may underestimate the AHI.": not context.stages,
+    }
+    of_automatic_scoring = {
         "No arousals were scored, so hypopnoeas that end in an arousal alone are not counted.": not context.arousals,
         "No effort channel tells obstructive from central events.": not breathing.effort_sensors,
         "Flow was derived from the belts, which can take an obstructive apnoea for a hypopnoea or miss it.": bool(
@@ -136,4 +140,5 @@ def _caveats(breathing: BreathingSummary, headline: RespiratoryIndices, context:
             Role.THERMAL_FLOW in breathing.hypopnoea_sensors
         ),
     }
+    applies |= {} if is_imported else of_automatic_scoring
     return tuple(caveat for caveat, holds in applies.items() if holds)

@@ -1,0 +1,60 @@
+"""A night's summaries and events as its reviewers left them."""
+
+from collections.abc import Sequence
+
+from sleepward_severity.review import artefact
+from sleepward_severity.review.edits import Action, Change, Edit, Outcome
+from sleepward_severity.review.events import edit_events
+from sleepward_severity.review.rhythm import edit_ecg, holds_af
+from sleepward_severity.scoring.scored import EventScoring
+from sleepward_severity.sections.base import Missing, or_empty
+from sleepward_shared.context import Context, Span
+from sleepward_shared.marks import MarkedEvent
+from sleepward_shared.signals import Stream
+from sleepward_shared.summaries.breathing import BreathingSummary
+from sleepward_shared.summaries.ecg import EcgSummary
+from sleepward_shared.summaries.oximetry import OximetrySummary
+
+
+class EditedNight:
+    """What no edit touches stays the very object that it was."""
+
+    def __init__(
+        self,
+        breathing: BreathingSummary | Missing,
+        oximetry: OximetrySummary | Missing,
+        ecg: EcgSummary | Missing,
+        context: Context,
+        imported: Sequence[MarkedEvent],
+        edits: Sequence[Edit],
+    ) -> None:
+        changes = [edit.change for edit in edits]
+        self.breathing, self.oximetry, self.ecg = breathing, oximetry, ecg
+        self.outcomes = [Outcome.APPLIED if c.action is Action.MARK_ARTEFACT else Outcome.UNMATCHED for c in changes]
+        self.withheld: list[str] = []
+        self.automatic: EventScoring | None = None  # Without the artefact, but with no event edited.
+        self.scoring: EventScoring | None = None
+
+        if isinstance(oximetry, OximetrySummary) and (spans := _artefact(changes, Stream.OXIMETRY)):
+            self.oximetry, withheld = artefact.oximetry_without(spans, oximetry, context)
+            self.withheld += withheld
+        if isinstance(breathing, BreathingSummary):
+            if spans := _artefact(changes, Stream.RESPIRATION):
+                breathing, withheld = artefact.breathing_without(spans, breathing, context)
+                self.breathing = breathing
+                self.withheld += withheld
+            if breathing.valid_spans:
+                self.automatic = EventScoring.automatic(breathing, or_empty(self.oximetry), context)
+                self.scoring, outcomes = edit_events(self.automatic, changes, imported, context)
+                for at, outcome in outcomes.items():
+                    self.outcomes[at] = outcome
+        if isinstance(ecg, EcgSummary):
+            rejections = {at: c.span for at, c in enumerate(changes) if c.action is Action.REJECT_AF}
+            self.ecg, withheld = edit_ecg(ecg, _artefact(changes, Stream.ECG), tuple(rejections.values()), context)
+            self.withheld += withheld
+            for at, span in rejections.items():
+                self.outcomes[at] = Outcome.APPLIED if holds_af(ecg, span) else Outcome.UNMATCHED
+
+
+def _artefact(changes: Sequence[Change], stream: Stream) -> tuple[Span, ...]:
+    return tuple(each.span for each in changes if each.action is Action.MARK_ARTEFACT and stream in each.streams)

@@ -1,0 +1,118 @@
+"""Applies reviewers' changes to a night's respiratory events. A change finds its event by overlap in time."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sleepward_severity.review.edits import Action, Change, Outcome, overlap_s
+from sleepward_severity.scoring.events import ScoredEvent
+from sleepward_severity.scoring.falls import falls_by_event, nadir_lag_s
+from sleepward_severity.scoring.scored import EventScoring
+from sleepward_shared.context import Context, Span
+from sleepward_shared.marks import MarkedEvent
+from sleepward_shared.summaries.breathing import EventKind, FlowEvent, PeriodicRun
+
+_EVENT_ACTIONS = (Action.REJECT_EVENT, Action.RETYPE_EVENT, Action.ADD_EVENT)
+_IS_OBSTRUCTIVE = {EventKind.OBSTRUCTIVE_APNOEA: True, EventKind.MIXED_APNOEA: True, EventKind.CENTRAL_APNOEA: False}
+_FEWEST_PERIODIC_EVENTS = 3
+
+
+def edit_events(
+    automatic: EventScoring, changes: Sequence[Change], imported: Sequence[MarkedEvent], context: Context
+) -> tuple[EventScoring, dict[int, Outcome]]:
+    """Also gives the outcome of each change that concerns events, by its place in `changes`."""
+    if not changes:
+        return automatic, {}
+    duration_s = len(automatic.has_signal)
+    imported = [event for event in imported if 0 <= event.start_s < duration_s]
+    basis = [at for at, change in enumerate(changes) if change.action is Action.USE_IMPORTED_SCORING and imported]
+    outcomes = dict.fromkeys(basis, Outcome.APPLIED)
+    events = [_marked(event, automatic.events) for event in imported] if basis else list(automatic.events)
+    by_hand = set(events) if basis else set()
+    added_s: dict[int, float] = {}
+
+    for at, change in enumerate(changes):
+        if change.action not in _EVENT_ACTIONS:
+            continue
+        same = _same_events(change.span, events)
+        if change.action is Action.ADD_EVENT and change.kind and change.start_s < duration_s:
+            length_s = min(change.duration_s, duration_s - change.start_s)
+            added = _marked(MarkedEvent(change.start_s, length_s, change.kind), same)
+            events = [*(event for event in events if event not in same), added]
+            by_hand.add(added)
+            added_s[at] = added.start_s
+        elif same and change.action is not Action.ADD_EVENT:
+            events.remove(same[0])
+            if change.action is Action.RETYPE_EVENT and change.kind:
+                events.append(retyped := _retyped(same[0], change.kind))
+                by_hand |= {retyped} if same[0] in by_hand else set()
+            outcomes[at] = Outcome.APPLIED
+    if not outcomes and not added_s:
+        return automatic, {}
+
+    events.sort(key=lambda event: event.start_s)
+    scoring = dataclasses.replace(
+        automatic,
+        events=_with_falls(events, by_hand, automatic),
+        # A person may know a long apnoea where the rules took it for a sensor out of place.
+        silences=tuple(span for span in automatic.silences if not _same_events(span, events)),
+        periodic_runs=tuple(
+            filter(None, (_run_left(run, automatic.events, events) for run in automatic.periodic_runs))
+        ),
+        is_imported=bool(basis),
+    )
+    counts = scoring.valid & context.counted_seconds(duration_s)
+    outcomes |= {at: Outcome.APPLIED if counts[int(s)] else Outcome.NOT_COUNTED for at, s in added_s.items()}
+    return scoring, outcomes
+
+
+def _same_events(span: Span, events: Sequence[ScoredEvent]) -> list[ScoredEvent]:
+    """Those that share at least half of the shorter one's length with the span, the one that shares most first."""
+    start_s, end_s = span.start_s, span.end_s
+    near = [event for event in events if event.start_s < end_s and event.start_s + event.duration_s > start_s]
+    shared_s = {event: overlap_s(span, Span(event.start_s, event.duration_s)) for event in near}
+    same = [event for event in near if 2 * shared_s[event] >= min(span.duration_s, event.duration_s)]
+    return sorted(same, key=lambda event: (-shared_s[event], event.duration_s))
+
+
+def _marked(marked: MarkedEvent, known: Sequence[ScoredEvent]) -> ScoredEvent:
+    """Its effort and arousal are those of the known event in its place, if there is one."""
+    same = next(iter(_same_events(marked, known)), None)
+    event = ScoredEvent(
+        kind=marked.kind,
+        start_s=marked.start_s,
+        duration_s=round(marked.duration_s, 2),
+        obstructive=same.obstructive if same else None,
+        desaturation_points=None,
+        arousal=same.arousal if same else None,
+    )
+    return _retyped(event, marked.kind)
+
+
+def _retyped(event: ScoredEvent, kind: EventKind) -> ScoredEvent:
+    obstructive = event.obstructive if kind is EventKind.HYPOPNOEA else _IS_OBSTRUCTIVE.get(kind)
+    return replace(event, kind=kind, obstructive=obstructive)
+
+
+def _with_falls(
+    events: Sequence[ScoredEvent], by_hand: set[ScoredEvent], automatic: EventScoring
+) -> tuple[ScoredEvent, ...]:
+    """Gives the events that people marked their desaturations, which the 4% rule needs."""
+    flows = {event: FlowEvent(event.start_s, event.duration_s, event.kind) for event in events}
+    in_order = sorted(flows.values(), key=lambda flow: flow.end_s)
+    falls = falls_by_event(in_order, automatic.desaturations, nadir_lag_s(in_order, automatic.desaturations))
+    depths = {event: falls[flows[event]].depth_points for event in events if event in by_hand and flows[event] in falls}
+    return tuple(replace(event, desaturation_points=depths[event]) if event in depths else event for event in events)
+
+
+def _run_left(run: PeriodicRun, before: Sequence[ScoredEvent], after: Sequence[ScoredEvent]) -> PeriodicRun | None:
+    """A run of periodic breathing loses the events that were rejected, or found to be obstructive."""
+
+    def count(events: Sequence[ScoredEvent]) -> int:
+        return sum(run.start_s <= e.start_s <= run.start_s + run.duration_s and not e.obstructive for e in events)
+
+    had, has = count(before), count(after)
+    if has >= had:
+        return run
+    return replace(run, events=has) if has >= _FEWEST_PERIODIC_EVENTS else None

@@ -1,0 +1,65 @@
+"""What reviewers changed in the report, and who."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from sleepward_severity.review.edits import Action, Edit, Outcome
+from sleepward_severity.sections.base import Section
+from sleepward_shared.context import Span
+from sleepward_shared.signals import Stream
+from sleepward_shared.summaries.breathing import EventKind
+
+_DEEDS = {
+    Action.USE_IMPORTED_SCORING: ("took the imported scoring as the basis",) * 2,
+    Action.REJECT_EVENT: ("rejected 1 event", "rejected {} events"),
+    Action.RETYPE_EVENT: ("retyped 1 event", "retyped {} events"),
+    Action.ADD_EVENT: ("added 1 event", "added {} events"),
+    Action.REJECT_AF: ("rejected 1 stretch of AF", "rejected {} stretches of AF"),
+    Action.MARK_ARTEFACT: ("marked 1 stretch as artefact", "marked {} stretches as artefact"),
+}
+
+
+class EditRow(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    action: Action
+    start_s: float
+    duration_s: float
+    kind: EventKind | None
+    streams: tuple[Stream, ...]
+    by: str
+    outcome: Outcome
+
+
+class ReviewSection(Section, frozen=True, kw_only=True):
+    summary: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()  # Figures that could not follow the edits.
+    artefact: tuple[Span, ...] = ()
+    edits: tuple[EditRow, ...] = ()
+
+
+def review_section(edits: Sequence[Edit], outcomes: Sequence[Outcome], withheld: Sequence[str]) -> ReviewSection:
+    rows = tuple(
+        EditRow(id=edit.change.id, **msgspec.structs.asdict(edit.change), by=edit.by.full_name, outcome=outcome)
+        for edit, outcome in zip(edits, outcomes, strict=True)
+    )
+    deeds: dict[str, Counter[Action]] = {}
+    for row in rows:
+        if row.outcome is Outcome.APPLIED:
+            deeds.setdefault(row.by, Counter())[row.action] += 1
+    summary = [f"{name} {_in_words(counts)}." for name, counts in deeds.items()]
+    if idle := sum(row.outcome is not Outcome.APPLIED for row in rows):
+        subject = "1 edit no longer matches" if idle == 1 else f"{idle} edits no longer match"
+        summary.append(f"{subject} the night as it is scored now, and changed nothing.")
+    return ReviewSection(
+        summary=tuple(summary),
+        withheld=tuple(withheld),
+        artefact=tuple(edit.change.span for edit in edits if edit.change.action is Action.MARK_ARTEFACT),
+        edits=rows,
+    )
+
+
+def _in_words(counts: Counter[Action]) -> str:
+    *others, last = [_DEEDS[each][counts[each] > 1].format(counts[each]) for each in _DEEDS if counts[each]]
+    return f"{', '.join(others)} and {last}" if others else last
