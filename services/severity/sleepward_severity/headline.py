@@ -8,6 +8,7 @@ import msgspec
 from sleepward_severity.report import Report
 from sleepward_severity.review.document import Document
 from sleepward_severity.study import Study
+from sleepward_severity.ward.stay import Bedside
 from sleepward_shared.registration import State
 from sleepward_shared.summaries.oximetry import OximetryPeriod
 
@@ -31,6 +32,7 @@ class Headline(msgspec.Struct, frozen=True, kw_only=True):
     lower_bound: bool | None
     lg1: float | None
     loop_gain_method: str | None
+    bedside: Bedside = Bedside()
     urgent: tuple[str, ...] = ()
     signed_version: int | None = None
     differs_from_signed: bool = False
@@ -60,6 +62,7 @@ def headline_of(study: Study, report: Report, report_json: bytes) -> Headline:
         lower_bound=respiration.lower_bound,
         lg1=report.loop_gain.lg1,
         loop_gain_method=report.loop_gain.method,
+        bedside=study.bedside,
         urgent=report.urgent.findings,
         signed_version=signature.version if signature else None,
         differs_from_signed=signature is not None and signature.digest != Document.of(study, report_json).digest,

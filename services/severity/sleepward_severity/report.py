@@ -40,7 +40,7 @@ SUMMARY_TYPES: Mapping[Stream, type[msgspec.Struct]] = {
     Stream.ECG: EcgSummary,
 }
 
-_EARLIER_RELEASE = "An earlier release made this report."
+EARLIER_RELEASE = "An earlier release made this report."
 _ONCE_ENDED = "This is judged once the whole night has been analysed."
 _NO_GRADE_BECAUSE = {
     State.AWAITING_RECORDING: "No recording has arrived yet, and intake alone gives no grade.",
@@ -64,9 +64,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     oximetry: OximetrySection
     ecg: EcgSection
     intake: IntakeSection
-    urgent: UrgentSection = UrgentSection(status=Status.UNAVAILABLE, reason=_EARLIER_RELEASE)
-    adequacy: AdequacySection = AdequacySection(status=Status.UNAVAILABLE, reason=_EARLIER_RELEASE)
-    af_and_oxygen: AfAndOxygenSection = AfAndOxygenSection(status=Status.UNAVAILABLE, reason=_EARLIER_RELEASE)
+    urgent: UrgentSection = UrgentSection(status=Status.UNAVAILABLE, reason=EARLIER_RELEASE)
+    adequacy: AdequacySection = AdequacySection(status=Status.UNAVAILABLE, reason=EARLIER_RELEASE)
+    af_and_oxygen: AfAndOxygenSection = AfAndOxygenSection(status=Status.UNAVAILABLE, reason=EARLIER_RELEASE)
     review: ReviewSection = ReviewSection()
 
 

@@ -6,6 +6,7 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import cast
 
 import msgspec
@@ -15,20 +16,23 @@ from redis.asyncio.client import Pipeline
 
 from sleepward_severity.alerts.store import LIVE_KEY
 from sleepward_severity.headline import Headline, headline_of
+from sleepward_severity.report import EARLIER_RELEASE
 from sleepward_severity.review.document import Document
 from sleepward_severity.review.edits import Author
 from sleepward_severity.review.shelves import Shelf, search_text, shelve
 from sleepward_severity.review.signing import SignRequest, signature_for
 from sleepward_severity.study import Study
+from sleepward_severity.ward.stay import WAITING_KEY
 from sleepward_shared import codec
 from sleepward_shared.analyser import ModelPaths
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.errors import ErasedError, NotFoundError
 from sleepward_shared.messages import Lane
 from sleepward_shared.registration import State, StudyProgress
+from sleepward_shared.study_keys import UNCOPIED_KEY
 
 _INDEX_KEY = "studies"
-_OUTBOX_KEY = "outbox"
+OUTBOX_KEY = "outbox"
 INDEX_KEYS = (_INDEX_KEY, *(shelf.key for shelf in Shelf))  # Sorted sets of study ids.
 
 _ZLIB_START = b"x"  # No JSON object or MessagePack map starts so.
@@ -59,11 +63,13 @@ class StudyStore:
             if study == before:
                 return study
             if await transaction.sismember(ERASED_KEY, study_id):
-                raise ErasedError(f"The study {study_id} was erased, and its id cannot be used again.")
+                raise ErasedError("That study was erased, and its id cannot be used again.")
             await self._write(transaction, study, *await asyncio.to_thread(self._joined, study))
+            if not _has_only_run_on(before, study):
+                transaction.sadd(UNCOPIED_KEY, study_id)
             if study.owed_messages():
                 # Each entry is unique, so that settling one never clears a later change.
-                transaction.sadd(_OUTBOX_KEY, f"{study_id} {secrets.token_hex(8)}")
+                transaction.sadd(OUTBOX_KEY, f"{study_id} {secrets.token_hex(8)}")
             return study
 
         return cast(Study, await self._redis.transaction(attempt, _key(study_id), ERASED_KEY, value_from_callable=True))
@@ -82,9 +88,21 @@ class StudyStore:
             fields = _fields(study, current.report_json, headline)
             fields[f"signed:{signature.version}"] = zlib.compress(codec.encode(signed))
             await self._write(transaction, study, headline, fields)
+            transaction.sadd(UNCOPIED_KEY, study_id)
             return signed
 
         return cast(Document, await self._redis.transaction(attempt, _key(study_id), value_from_callable=True))
+
+    async def migrate(self) -> None:
+        """Lists the studies that an earlier release stored. Their reports keep their figures, and gain `urgent`."""
+
+        async def attempt(study_id: str, transaction: Pipeline) -> None:
+            if found := await self._current(transaction, study_id):
+                study, current = found
+                await self._write(transaction, study, *await asyncio.to_thread(self._migrated, study, current))
+
+        for study_id in cast(list[bytes], await self._redis.zdiff([_INDEX_KEY, Shelf.ALL.key])):
+            await self._redis.transaction(partial(attempt, study_id.decode()), _key(study_id.decode()))
 
     async def study(self, study_id: str) -> Study | None:
         stored = await self._field(study_id, "study")
@@ -131,16 +149,25 @@ class StudyStore:
     async def outbox(self) -> dict[str, list[bytes]]:
         """The studies that may owe a message, each with its entries."""
         entries: dict[str, list[bytes]] = {}
-        for entry in cast(set[bytes], await self._redis.smembers(_OUTBOX_KEY)):
+        for entry in cast(set[bytes], await self._redis.smembers(OUTBOX_KEY)):
             entries.setdefault(entry.decode().split()[0], []).append(entry)
         return entries
 
     async def settle(self, entries: list[bytes]) -> None:
-        await self._redis.srem(_OUTBOX_KEY, *entries)
+        await self._redis.srem(OUTBOX_KEY, *entries)
 
     def _joined(self, study: Study) -> tuple[Headline, _Fields]:
         report = study.report(self._models)
         report_json = msgspec.json.encode(report)
+        headline = headline_of(study, report, report_json)
+        return headline, _fields(study, report_json, headline)
+
+    def _migrated(self, study: Study, current: Document) -> tuple[Headline, _Fields]:
+        report, report_json = current.report(), current.report_json
+        if report.urgent.reason == EARLIER_RELEASE:
+            fresh = study.report(self._models)
+            report = replace(report, urgent=fresh.urgent, adequacy=fresh.adequacy)
+            report_json = msgspec.json.encode(report)
         headline = headline_of(study, report, report_json)
         return headline, _fields(study, report_json, headline)
 
@@ -149,8 +176,13 @@ class StudyStore:
         created_s = await transaction.zscore(_INDEX_KEY, study.id) or time.time()
         transaction.multi()  # type: ignore[no-untyped-call]
         transaction.hset(_key(study.id), mapping=fields)
-        transaction.zadd(_INDEX_KEY, {study.id: created_s}, nx=True)
-        shelve(transaction, headline, created_s)
+        if study.continued_as:
+            for key in INDEX_KEYS:
+                transaction.zrem(key, study.id)
+        else:
+            transaction.zadd(_INDEX_KEY, {study.id: created_s}, nx=True)
+            shelve(transaction, headline, created_s)
+        (transaction.sadd if study.is_waiting else transaction.srem)(WAITING_KEY, study.id)
         is_live = study.scoring and study.scoring.lane is Lane.LIVE and study.scoring.state is State.STREAMING
         (transaction.sadd if is_live else transaction.srem)(LIVE_KEY, study.id)
 
@@ -171,6 +203,13 @@ class StudyStore:
             for study_id in study_ids:
                 reads.hget(_key(study_id), name)
             return [stored for stored in await reads.execute() if stored]
+
+
+def _has_only_run_on(before: Study, study: Study) -> bool:
+    """Whether all that is new is a running night's findings, which Kafka would bring again."""
+    if before.scoring is None or study.scoring is None or study.scoring.state.is_settled:
+        return False
+    return replace(study, scoring=replace(study.scoring, findings=before.scoring.findings)) == before
 
 
 def _fields(study: Study, report_json: bytes, headline: Headline) -> _Fields:

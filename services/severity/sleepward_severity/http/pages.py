@@ -12,9 +12,10 @@ from sleepward_severity.page.render import render
 from sleepward_severity.page.report_page import render_report
 from sleepward_severity.report import Report
 from sleepward_shared.archive import StudyArchive
+from sleepward_shared.runtime.auth import Permission, needs
 from sleepward_shared.runtime.http import StudyId
 
-router = APIRouter()
+router = APIRouter(dependencies=[needs(Permission.READ)])
 
 _PAGE_STUDIES = 50
 

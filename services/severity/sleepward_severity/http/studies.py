@@ -5,10 +5,14 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
-from sleepward_severity.http.dependencies import AppResources
+from sleepward_severity.alerts.store import AlertStore
+from sleepward_severity.http.dependencies import AppResources, Resources
+from sleepward_severity.http.review.versions import Version, chosen_document
 from sleepward_severity.patient import MAX_INTAKE_BYTES, parse_intake
+from sleepward_severity.ward.desk import Desk
 from sleepward_shared.marks import Marks
-from sleepward_shared.registration import Registration
+from sleepward_shared.registration import Registration, State, StudyProgress
+from sleepward_shared.runtime.auth import Permission, audit_studies, needs
 from sleepward_shared.runtime.http import StudyId, found, json_response, read_body, read_json
 
 router = APIRouter(prefix="/studies")
@@ -16,50 +20,73 @@ router = APIRouter(prefix="/studies")
 _REGISTRATION_LIMIT_BYTES = 8 << 20
 
 
-@router.get("")
+@router.get("", dependencies=[needs(Permission.READ)])
 async def list_studies(
+    request: Request,
     resources: AppResources,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     count: Annotated[int, Query(ge=1, le=500)] = 100,
 ) -> Response:
-    return json_response(await resources.store.newest(offset, count))
+    studies = await resources.store.newest(offset, count)
+    await audit_studies(request, [each.study for each in studies])
+    return json_response(studies)
 
 
-@router.get("/{study_id}")
+@router.get("/{study_id}", dependencies=[needs(Permission.READ, Permission.SEND)])
 async def get_progress(study: StudyId, resources: AppResources) -> Response:
-    return json_response(found(await resources.store.progress(study)))
+    progress = found(await resources.store.progress(study))
+    return json_response(await _with_processed_s(msgspec.json.encode(progress), progress, resources))
 
 
-@router.get("/{study_id}/report")
-async def get_report(study: StudyId, resources: AppResources) -> Response:
-    return json_response(msgspec.Raw(found(await resources.store.report_json(study))))
+@router.get("/{study_id}/report", dependencies=[needs(Permission.READ)])
+async def get_report(study: StudyId, resources: AppResources, version: Version = None) -> Response:
+    """The latest signed version is the report of record, so a signed study gives that unless asked for another."""
+    stored, current = found(await resources.store.current(study))
+    document = await chosen_document(resources.store, stored, current, version)
+    if signature := document.signature:
+        response = json_response(msgspec.Raw(document.report_json))
+        response.headers["Sleepward-Signed-Version"] = str(signature.version)
+    else:
+        response = json_response(await _with_processed_s(document.report_json, stored.progress, resources))
+    if latest := stored.review.signature:
+        response.headers["Sleepward-Differs-From-Signed"] = "true" if latest.digest != current.digest else "false"
+    return response
 
 
-@router.get("/{study_id}/intake")
+@router.get("/{study_id}/intake", dependencies=[needs(Permission.READ)])
 async def get_intake(study: StudyId, resources: AppResources) -> Response:
     return json_response(found(found(await resources.store.study(study)).intake, "intake"))
 
 
-@router.put("/{study_id}/intake")
+@router.put("/{study_id}/intake", dependencies=[needs(Permission.CARE)])
 async def put_intake(study: StudyId, request: Request, resources: AppResources) -> Response:
     intake = parse_intake(await read_body(request, MAX_INTAKE_BYTES))
     return json_response((await resources.store.update(study, lambda stored: stored.with_intake(intake))).progress)
 
 
-@router.put("/{study_id}/recording")
+@router.put("/{study_id}/recording", dependencies=[needs(Permission.SEND)])
 async def put_recording(study: StudyId, request: Request, resources: AppResources) -> Response:
     registration = await read_json(request, Registration, _REGISTRATION_LIMIT_BYTES)
     intake = None if registration.intake is None else parse_intake(msgspec.json.encode(registration.intake))
-    stored = await resources.store.update(study, lambda stored: stored.with_recording(registration, intake))
+    stored = await Desk(resources.redis, resources.store).register(study, registration, intake)
     return json_response(stored.admission)
 
 
-@router.get("/{study_id}/recording")
+@router.get("/{study_id}/recording", dependencies=[needs(Permission.READ)])
 async def get_recording(study: StudyId, resources: AppResources) -> Response:
     return json_response(found(found(await resources.store.study(study)).scoring, "recording").recording)
 
 
-@router.put("/{study_id}/marks")
+@router.put("/{study_id}/marks", dependencies=[needs(Permission.SEND)])
 async def put_marks(study: StudyId, request: Request, resources: AppResources) -> Response:
     marks = await read_json(request, Marks, _REGISTRATION_LIMIT_BYTES)
     return json_response((await resources.store.update(study, lambda stored: stored.with_marks(marks))).progress)
+
+
+async def _with_processed_s(json_object: bytes, progress: StudyProgress, resources: Resources) -> msgspec.Raw:
+    """It moves every second of a streaming night, so it is put in as the answer is sent, and never stored."""
+    if progress.state is not State.STREAMING:
+        return msgspec.Raw(json_object)
+    status = await AlertStore(resources.redis).status(progress.study)
+    processed_s = max(status.processed_s if status else 0.0, progress.analysed_s)
+    return msgspec.Raw(b'%b,"processed_s":%b}' % (json_object[:-1], msgspec.json.encode(processed_s)))

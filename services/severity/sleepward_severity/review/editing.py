@@ -40,9 +40,7 @@ def with_edit(study: Study, change: Change, by: Author, at: datetime, models: Mo
     edited = replace(study, review=replace(study.review, edits=(*edits, Edit(change, by, at))))
     outcome = edited.report(models).review.edits[-1].outcome
     if outcome is Outcome.NOT_COUNTED:
-        raise ConflictError(
-            "That event starts in wake, lights-on time, artefact or lost signal, so it would not count."
-        )
+        raise ConflictError("An event that starts in wake, lights-on time, artefact or lost signal does not count.")
     if outcome is Outcome.UNMATCHED:
         raise ConflictError(_UNMATCHED[change.action])
     return edited
