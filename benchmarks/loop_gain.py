@@ -1,12 +1,17 @@
 """The loop gain estimators against known truth, from raw simulated waveforms.
 
-python -m benchmarks.loop_gain accuracy [--first-seed N]
+python -m benchmarks.loop_gain accuracy [--first-seed N] [--method NAME]
+python -m benchmarks.loop_gain spliced DATA_DIR
 python -m benchmarks.loop_gain changes [--first-seed N]
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Annotated
 
+import edfio
 import numpy as np
 import typer
 
@@ -61,9 +66,11 @@ CASES: dict[str, dict[str, Callable[..., Scenario | Reference]]] = {
 
 
 @app.command()
-def accuracy(first_seed: int = 3000) -> None:
+def accuracy(first_seed: int = 3000, only: Annotated[str | None, typer.Option("--method")] = None) -> None:
     """Each row is sixteen 2-hour nights: two for each true LG1 from 0.2 to 0.9."""
     for method, cases in CASES.items():
+        if only not in (None, method):
+            continue
         print(f"\n| `{method}` | Answered | Mean error | Bias | Worst | Night covered | Track covered |\n{'|---' * 7}|")
         for row, (name, case) in enumerate(cases.items()):
             errors, night_covered, track_covered = [], [], []
@@ -79,6 +86,21 @@ def accuracy(first_seed: int = 3000) -> None:
                 f"{np.abs(errors).max():.2f} | {np.mean(night_covered):.0%} | {np.mean(track_covered):.0%} |",
                 flush=True,
             )
+
+
+@app.command()
+def spliced(data_dir: Path, nights: int = 300, seed: int = 4000) -> None:
+    """Two hours of real flow with evenly spaced events spliced in. Nothing answers them, so no gain should be given."""
+    flow = edfio.read_edf(next((data_dir / "breathing/cpap-night-1").glob("*_BRP.edf"))).signals[0].data
+    rng, count, gains = np.random.default_rng(seed), TWO_HOURS_S * 25, defaultdict(list)
+    for number in range(nights):
+        stretch = flow[rng.integers(len(flow) - count) :][:count]
+        pattern = rng.uniform(12, 40), 12 * 7.5 ** rng.random(), rng.uniform(0.05, 0.5), rng.choice([0, 4, 8])
+        signals = measures.with_spliced_events(stretch, 25, *pattern, jitter=rng.choice([0, 0.15, 0.4]), seed=number)
+        for estimate in measures.breathing_of(signals).loop_gain.estimates:
+            gains[estimate.method].append(estimate.lg1)
+    for method, found in gains.items():
+        print(f"`{method}` answered for {len(found)} of {nights} nights: {sorted(found)}")
 
 
 @app.command()

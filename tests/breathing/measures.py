@@ -111,6 +111,17 @@ def against_cpap_device(folder):
     return AgainstDevice(hours, (ventilation, their_ventilation), (rate, their_rate), (apnoeas, their_apnoeas))
 
 
+def with_spliced_events(flow, rate_hz, length_s, gap_s, share, ramp_s=0, jitter=0.0, seed=0):
+    """The flow, turned down to `share` for `length_s` after every `gap_s`. Nothing answers these events."""
+    rng, gain, start_s = np.random.default_rng(seed), np.ones(len(flow)), 100
+    while start_s < len(flow) / rate_hz - 100:
+        this_s, next_s = np.array([length_s, gap_s]) * (1 + jitter * rng.uniform(-1, 1, 2))
+        gain[round(start_s * rate_hz) : round((start_s + this_s) * rate_hz)] = share
+        start_s += this_s + next_s
+    ramp = np.ones(max(1, ramp_s * rate_hz))
+    return {Channel(Role.AIRFLOW, rate_hz, "L/s"): flow * np.convolve(gain, ramp / len(ramp), "same")}
+
+
 def santa_fe_episodes(data_dir, *, whole_record):
     """The periodic episodes that overlap the stretch known to be periodic, each with the seconds of overlap."""
     first_s, last_s = SANTA_FE_PERIODIC_S

@@ -14,7 +14,7 @@ from sleepward_shared.signals import Channel, Role
 from tests.breathing import measures
 from tests.breathing.drawn import Stretch, draw
 from tests.breathing.measures import FLOW_ONLY, WITH_CO2, breathing_of, loop_gain_of
-from tests.breathing.reference import Reference
+from tests.breathing.reference import Reference, record
 from tests.support.nights import extract
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -41,7 +41,7 @@ TWO_RECEPTORS = {"model": "two_receptor", "delay_s": 8, "breath_s": 4, "breath_j
 def test_the_channels_choose_the_method_and_it_finds_the_true_gain(method, night, true):
     section = loop_gain_of(night(loop_gain=true))
     assert (section.method, section.lg1) == (method, pytest.approx(true, abs=0.1))
-    assert section.low < section.lg1 < section.high < section.low + 0.4
+    assert section.low < section.lg1 < section.high < section.low + 0.45
     assert next(p.loop_gain for p in section.spectrum if p.cycles_per_min == 1) == pytest.approx(section.lg1, abs=0.002)
 
 
@@ -174,3 +174,25 @@ def test_the_flow_model_reads_untreated_non_rem_sleep_alone(context):
 def test_a_healthy_real_night_on_cpap_gives_no_number(real_data):
     flow = edfio.read_edf(next((real_data / "breathing/cpap-night-1").glob("*_BRP.edf"))).signals[0]
     assert loop_gain_section(breathing_of({Channel(Role.PAP_FLOW, 25, "L/s"): flow.data})).lg1 is None
+
+
+@pytest.mark.parametrize("pattern", [(22, 25, 0.3, 8), (23, 25, 0.2), (32, 20, 0.2), (30, 20, 0.3), (31, 60, 0.05)])
+def test_steady_events_spliced_into_real_flow_give_no_number(real_data, pattern):
+    flow = edfio.read_edf(next((real_data / "breathing/cpap-night-1").glob("*_BRP.edf"))).signals[0].data
+    for hour in (1, 3, 5):
+        signals = measures.with_spliced_events(flow[hour * 90_000 :][:180_000], 25, *pattern)
+        assert loop_gain_section(breathing_of(signals)).lg1 is None
+
+
+@pytest.mark.parametrize("pattern", [(22, 25, 0.3, 8), (20, 30, 0.3, 8), (25, 30, 0.4, 8), (18, 25, 0.4, 4)])
+def test_a_steady_beat_of_events_is_not_taken_for_a_loop(pattern):
+    for noise in (0.15, 0.2):
+        night = textbook(loop_gain=0, obstructed_share=0, drive_noise=noise, flow=Role.AIRFLOW, breath_s=5)
+        (flow,) = record(night)[0].values()
+        assert loop_gain_section(breathing_of(measures.with_spliced_events(flow - 5, 32, *pattern))).lg1 is None
+
+
+@pytest.mark.parametrize("true", [0.5, 0.7])
+def test_the_interval_reaches_the_truth_when_unscored_arousals_linger(true):
+    section = loop_gain_of(textbook(loop_gain=true, scored_arousals=False, arousal_fade_s=12, **TWO_RECEPTORS))
+    assert section.low < true < section.high

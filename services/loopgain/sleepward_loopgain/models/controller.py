@@ -46,6 +46,7 @@ class Controller:
     chemical_drive: Floats
     obstructed: Flags
     obstruction_count: int
+    surges: Surges
     track: GainTrack
 
     def response(self, frequency_hz: Floats, paths: Sequence[Response]) -> Response:
@@ -119,9 +120,10 @@ def fit_controller(series: BreathSeries, inputs: Sequence[Floats], structure: St
         surprise = np.abs(residual) * np.sqrt(surges.weight(len(series))) / (_OUTLIER_SD * noise_sd)
         trust = (drive > _APNOEIC_DRIVE) / np.maximum(surprise, 1) ** 2
     obstruction_count = int(np.count_nonzero(reopened * (series.weight + lagged(series.weight, -1))))
+    assert surges is not None
     return Controller(
         series, structure, len(inputs), fit.columns, fit.gains, fit.covariances, fit.likelihoods, fit.row,
-        fit.chemical_drive, obstructed, obstruction_count, track,
+        fit.chemical_drive, obstructed, obstruction_count, surges, track,
     )  # fmt: skip
 
 

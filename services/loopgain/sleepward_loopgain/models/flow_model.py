@@ -1,11 +1,12 @@
 """Loop gain from flow alone (after Terrill et al. 2015): obstructions disturb the loop, open breaths answer."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from sleepward_loopgain.arrays import running_mean
-from sleepward_loopgain.models.controller import Structure, fit_controller
+from sleepward_loopgain.arrays import Response, running_mean
+from sleepward_loopgain.models.controller import Controller, Structure, fit_controller
 from sleepward_loopgain.models.loop import SPECTRUM_HZ, Loop
 from sleepward_loopgain.models.series import LG1_HZ, SHALLOW, BreathSeries, NotIdentifiableError
 from sleepward_shared.context import run_edges
@@ -20,41 +21,73 @@ STRUCTURE = Structure(
 _FEWEST_OBSTRUCTIONS = 10
 _FEWEST_PER_H = 4  # Healthy sleep has this many sighs and turns, which are not answers to a known disturbance.
 _WINDOW_S = 420
+_SLIGHT_EXPLAINED_SHARE = 0.05  # Of the breaths in scored events: those that the fit takes for the drive's own dips.
+_MOST_EXPLAINED_SHARE = 0.5
+_MOST_DISAGREEMENT = 0.15
+_TOO_FEW = "Flow alone shows loop gain only in the recovery from obstructions, and there were too few."
+_ONLY_A_BEAT = "The events follow each other so steadily that their beat cannot be told from a response to them."
 _MODEL_ERROR = 0.1
 _UNSCORED_MODEL_ERROR = 0.12
+_LINGERING_SHARES = (0.25, 0.7)
+_SHORTFALLS = (0.1, 0.5)
 
 
 def estimate_by_flow(series: BreathSeries, *, ended: bool) -> LoopGainEstimate:
     """Only the minutes around scored flow events are fitted."""
     hours = series.breaths.duration_s[series.counted].sum() / 3600
-    needed = max(_FEWEST_OBSTRUCTIONS, _FEWEST_PER_H * hours)
-    too_few = NotIdentifiableError(
-        "Flow alone shows loop gain only in the recovery from obstructions, and there were too few."
-    )
-    if len(run_edges(series.in_event & series.counted)[0]) < needed:
-        raise too_few
+    if len(run_edges(series.in_event & series.counted)[0]) < max(_FEWEST_OBSTRUCTIONS, _FEWEST_PER_H * hours):
+        raise NotIdentifiableError(_TOO_FEW)
     series = series.only(running_mean(series.in_event, series.breaths_in(_WINDOW_S)) > 0)
+    controller, loop = _fit(series, ended=ended)
+
+    # Any steady beat of events can be fitted as a loop that swings by itself. A real one shows without them too.
+    explained_share = loop.fitted[series.in_event & (series.weight > 0)].mean()
+    if explained_share > _MOST_EXPLAINED_SHARE:
+        raise NotIdentifiableError(_ONLY_A_BEAT)
+    if explained_share > _SLIGHT_EXPLAINED_SHARE:
+        with_events = loop.lg1
+        controller, loop = _fit(replace(series, known_obstructed=series.in_event), ended=ended)
+        if loop.lg1 < with_events - _MOST_DISAGREEMENT:
+            raise NotIdentifiableError(_ONLY_A_BEAT)
+
+    table = np.column_stack([60 * SPECTRUM_HZ, loop.typical_spectrum()]).round(3)
+    spectrum = tuple(SpectrumPoint(*row) for row in table.tolist())
+    if series.arousal_onset is not None:
+        return loop.estimate(LoopGainMethod.FLOW_MODEL, _MODEL_ERROR, spectrum, ())
+    # An arousal that lingers fills in the undershoot, and nothing in flow alone says by how much.
+    shortfall = float(np.interp(controller.surges.lingering, _LINGERING_SHARES, _SHORTFALLS))
+    caveat = (
+        "No arousals were scored, so their share of each recovery had to be inferred. Long ones lower the estimate, "
+        "which its upper limit allows for."
+    )
+    return loop.estimate(LoopGainMethod.FLOW_MODEL, _UNSCORED_MODEL_ERROR, spectrum, (caveat,), shortfall)
+
+
+def _fit(series: BreathSeries, *, ended: bool) -> tuple[Controller, Loop]:
     # The last part of a breath only fills the dead space, so losing it weighs differently. LG1 is for small swings.
     shallow = np.minimum(series.ventilation - SHALLOW, 0)
     controller = fit_controller(series, [series.ventilation, shallow], STRUCTURE, smooth=ended)
     if controller.obstruction_count < _FEWEST_OBSTRUCTIONS:
-        raise too_few
-    loop = Loop(
-        series,
-        lambda frequency_hz: controller.response(frequency_hz, [np.ones(len(frequency_hz), complex)]),
-        controller.standard_error(LG1_HZ, [np.ones(1, complex)]),
-        controller.track.gain,
-        controller.track.variance,
-        controller.row.weight > 0,
-    )
+        raise NotIdentifiableError(_TOO_FEW)
+
+    def loop_for(shallow_share: float) -> Loop:
+        def paths(count: int) -> list[Response]:
+            return [np.full(count, share, complex) for share in (1, shallow_share)]
+
+        return Loop(
+            series,
+            lambda frequency_hz: controller.response(frequency_hz, paths(len(frequency_hz))),
+            controller.standard_error(LG1_HZ, paths(1)),
+            controller.track.gain,
+            controller.track.variance,
+            controller.row.weight > 0,
+        )
+
+    loop = loop_for(0)
     loop.require_identified()
-    if not loop.stands_out:
+    # Breath-to-breath variation has a gain of its own, which the shallow input would cancel for unanswered events.
+    losses = np.minimum(series.ventilation, 0)[controller.obstructed]
+    to_obstructions = loop_for(shallow[controller.obstructed].sum() / (losses.sum() - 1e-9))
+    if not (loop.stands_out and to_obstructions.stands_out):
         raise NotIdentifiableError("No chemical response to the obstructions stands out from the noise.")
-    table = np.column_stack([60 * SPECTRUM_HZ, loop.typical_spectrum()]).round(3)
-    caveats = ("No arousals were scored, so their share of each recovery had to be inferred.",)
-    return loop.estimate(
-        LoopGainMethod.FLOW_MODEL,
-        _UNSCORED_MODEL_ERROR if series.arousal_onset is None else _MODEL_ERROR,
-        tuple(SpectrumPoint(*row) for row in table.tolist()),
-        caveats if series.arousal_onset is None else (),
-    )
+    return controller, loop

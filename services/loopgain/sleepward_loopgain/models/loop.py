@@ -60,9 +60,17 @@ class Loop:
             )
 
     def estimate(
-        self, method: LoopGainMethod, model_error: float, spectrum: tuple[SpectrumPoint, ...], caveats: tuple[str, ...]
+        self,
+        method: LoopGainMethod,
+        model_error: float,
+        spectrum: tuple[SpectrumPoint, ...],
+        caveats: tuple[str, ...],
+        shortfall: float = 0,
     ) -> LoopGainEstimate:
-        """`model_error` is the relative standard error that no length of night takes away."""
+        """`model_error` is the relative standard error that no length of night takes away.
+
+        `shortfall` is the share by which the fit may read low besides, and raises the upper limits alone.
+        """
         steps = np.flatnonzero(self.informed_steps)
         gain = np.maximum(self.relative_gain[steps], 0)
         typical_gain = float(np.median(gain))
@@ -76,13 +84,15 @@ class Loop:
 
         values = self.lg1 * gain
         margins = margin(values, self.lg1**2 * self.relative_variance[steps])
-        table = np.column_stack([(steps + 0.5) * STEP_S, values, np.maximum(values - margins, 0), values + margins])
+        table = np.column_stack(
+            [(steps + 0.5) * STEP_S, values, np.maximum(values - margins, 0), (1 + shortfall) * values + margins]
+        )
         period_s, lgn = self._natural_cycle()
         return LoopGainEstimate(
             method=method,
             lg1=round(lg1, 3),
             low=round(max(lg1 - float(margin(lg1, 0)), 0), 3),
-            high=round(lg1 + float(margin(lg1, 0)), 3),
+            high=round((1 + shortfall) * lg1 + float(margin(lg1, 0)), 3),
             lgn=lgn and round(lgn * typical_gain, 3),
             natural_period_s=period_s and round(period_s, 1),
             analysed_s=round(float(self.series.breaths.duration_s[self.series.weight > 0].sum())),

@@ -50,6 +50,12 @@ class Surges:
         covariance: Floats = self._loadings @ self.free_covariance @ self._loadings.T + own_noise
         return covariance
 
+    @property
+    def lingering(self) -> float:
+        """The share of a surge that is left in its third breath, as far as the surges' differences in size show."""
+        first, _, third, _ = np.sqrt(np.maximum(np.diag(self.free_covariance) - 1, 0)).tolist()
+        return float(third / max(first, 1))
+
     def marks(self, count: int) -> Floats:
         onset = cover(self.breath[:, 0], self.breath[:, 0] + 1, count).astype(np.float64)
         marks: Floats = self._loadings.T @ np.array([lagged(onset, place) for place in range(_BREATHS)])
