@@ -13,12 +13,12 @@ from sleepward_oximetry.trace.features import (
     Feature,
     UntreatedTrace,
 )
-from sleepward_oximetry.trace.indices import period_indices, pulse_statistics
 from sleepward_oximetry.trace.mcgill import mcgill_score
 from sleepward_oximetry.trace.series import SECONDS_PER_HOUR, valid_seconds
 from sleepward_shared.analyser import Night
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.oximetry import ModelInputs, OximetrySummary, pack_spo2
+from sleepward_shared.summaries.oximetry_indices import period_indices, pulse_statistics
 
 _ADEQUATE_S = 4 * SECONDS_PER_HOUR
 _NOISY_SHARE = 0.1

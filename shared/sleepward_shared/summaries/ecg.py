@@ -2,6 +2,8 @@
 
 import msgspec
 
+from sleepward_shared.context import Span
+
 
 class RateLimits(msgspec.Struct, frozen=True):
     """The limits for the patient's age."""
@@ -71,5 +73,6 @@ class EcgSummary(msgspec.Struct, frozen=True, kw_only=True):
     pauses: tuple[Gap, ...] = ()  # The longest ones, where there are very many.
     doubtful_gaps: tuple[Gap, ...] = ()  # The trace does not tell whether the heart or the lead stopped.
     periods: tuple[Period, ...] = ()
+    readable_spans: tuple[Span, ...] | None = None  # Over the whole recording.
     rhythm: Rhythm | None = None
     rhythm_reason: str | None = None  # Why there is no rhythm.

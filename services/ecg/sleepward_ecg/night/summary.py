@@ -12,7 +12,7 @@ from sleepward_ecg.night.episodes import MIN_EPISODE_S, find_episodes
 from sleepward_ecg.night.timeline import Timeline, build_timeline
 from sleepward_ecg.window import MIN_RATE_HZ
 from sleepward_shared.analyser import Night
-from sleepward_shared.context import Context, Span, Therapy, seconds_within
+from sleepward_shared.context import Context, Span, Therapy, seconds_within, true_runs
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.ecg import EcgSummary, Gap, Period, Rhythm
 
@@ -56,6 +56,7 @@ def summarise(night: Night[EcgFeatures], model_name: str) -> EcgSummary:
         pauses=_longest(timeline.pauses),
         doubtful_gaps=_longest(timeline.doubtful_gaps),
         periods=tuple(_periods(context, timeline, analysed, rhythm)) if context.therapy else (),
+        readable_spans=tuple(Span(float(start), float(end - start)) for start, end in true_runs(timeline.readable)),
         rhythm=rhythm,
         rhythm_reason=rhythm_reason,
     )

@@ -33,23 +33,23 @@ def measure_features(trace: UntreatedTrace, names: Sequence[str]) -> Floats:
     return np.array(values, np.float64)
 
 
-def require_in_scope(scope: Scope, trace: UntreatedTrace, context: Context) -> None:
+def require_in_scope(scope: Scope, step_s: float, context: Context) -> None:
     if context.is_child != (scope.population == "child"):
         raise NoPredictionError(f"The model was not fitted on {'children' if context.is_child else 'adults'}.")
     if scope.child_ages_years and context.child_age_years is not None:
         youngest, beyond = scope.child_ages_years
         if not youngest <= context.child_age_years < beyond:
             raise NoPredictionError(f"The model was fitted on children from {youngest:g} to under {beyond:g} years.")
-    if trace.step_s > scope.coarsest_step_s * 1.01:
+    if step_s > scope.coarsest_step_s * 1.01:
         raise NoPredictionError(
-            f"The model needs a reading at least every {scope.coarsest_step_s:g} s, not every {trace.step_s:.3g} s."
+            f"The model needs a reading at least every {scope.coarsest_step_s:g} s, not every {step_s:.3g} s."
         )
 
 
 def predict(model: OximetryModel, trace: UntreatedTrace, context: Context) -> tuple[Prediction, list[str]]:
     """The prediction, and the warnings that go with it."""
     features = measure_features(trace, model.features)
-    require_in_scope(model.scope, trace, context)
+    require_in_scope(model.scope, trace.step_s, context)
     estimates = model.estimate(features[None])
     assert estimates.low is not None and estimates.high is not None and estimates.probability is not None
     ahi = AhiEstimate(*(round(values.item(), 1) for values in (estimates.ahi, estimates.low, estimates.high)))

@@ -34,12 +34,6 @@ def find_desaturations(spo2: Series) -> tuple[Desaturation, ...]:
     return tuple(found)
 
 
-def area_point_s(spo2: Series, event: Desaturation) -> float:
-    """The area between the event's baseline and the trace."""
-    baseline = spo2[event.nadir_s] + event.depth_points
-    return float(np.fmax(baseline - spo2[event.start_s : event.end_s], 0).sum())
-
-
 def _bridge_gaps(spo2: Series) -> Series:
     """Holds the last reading through brief gaps, so that a rejected spike does not cut an event in two."""
     bridged = spo2.copy()

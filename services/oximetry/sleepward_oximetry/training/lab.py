@@ -128,7 +128,7 @@ def _measure(listed: ListedNight, night: Night[Seconds], names: Sequence[str], s
     trace, context = CleanNight(night).untreated, night.context
     features = measure_features(trace, names)
     any_age = Scope(population="child" if context.is_child else "adult", coarsest_step_s=COMMON_STEP_S, staged=False)
-    require_in_scope(scope or any_age, trace, context)
+    require_in_scope(scope or any_age, trace.step_s, context)
     odi3_per_h = trace.per_hour(len(trace.desaturations))
     return _Measured(listed, features, odi3_per_h, context.child_age_years, trace.step_s, bool(context.stages))
 
