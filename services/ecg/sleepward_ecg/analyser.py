@@ -4,6 +4,7 @@ from functools import partial
 
 from sleepward_ecg.extractor import EPOCH_S, EcgExtractor, EcgFeatures, EcgState
 from sleepward_ecg.model import EcgModel
+from sleepward_ecg.monitor import monitor_of
 from sleepward_ecg.night.summary import summarise
 from sleepward_shared.analyser import Analyser, ModelPaths
 from sleepward_shared.signals import Role, Stream
@@ -24,4 +25,5 @@ def analyser_of(model: EcgModel) -> EcgAnalyser:
         features_type=EcgFeatures,
         extractor=lambda channels, state: EcgExtractor(model, channels[Role.ECG], state),
         summarise=partial(summarise, model_name=model.info.name),
+        monitor=monitor_of(model),
     )

@@ -4,6 +4,7 @@ from functools import partial
 
 from sleepward_loopgain.extraction.extractor import BreathingExtractor, BreathingState
 from sleepward_loopgain.extraction.features import BreathingFeatures
+from sleepward_loopgain.monitor.breathing import MONITOR
 from sleepward_loopgain.phenotypes.model import load_model
 from sleepward_loopgain.summary import summarise
 from sleepward_shared.analyser import Analyser, ModelPaths
@@ -22,4 +23,5 @@ def build_analyser(models: ModelPaths) -> Analyser[BreathingState, BreathingFeat
         features_type=BreathingFeatures,
         extractor=BreathingExtractor,
         summarise=with_model,
+        monitor=MONITOR,
     )

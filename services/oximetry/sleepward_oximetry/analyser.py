@@ -3,6 +3,7 @@
 from functools import partial
 
 from sleepward_oximetry.extractor import HeldReadings, Seconds, SecondsExtractor
+from sleepward_oximetry.monitor import MONITOR
 from sleepward_oximetry.summary import summarise
 from sleepward_oximetry.svm.model import SHIPPED_MODEL, load_model
 from sleepward_shared.analyser import Analyser, ModelPaths
@@ -20,4 +21,5 @@ def build_analyser(models: ModelPaths) -> Analyser[HeldReadings, Seconds, Oximet
         features_type=Seconds,
         extractor=SecondsExtractor,
         summarise=partial(summarise, adult_model=adult_model, child_model=child_model),
+        monitor=MONITOR,
     )

@@ -45,6 +45,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     fired_s: float  # When it met its criterion.
     end_s: float | None = None  # None while it lasts. A recurrence takes the end away again.
     occurrences: int = 1
+    superseded: bool = False  # A worse alert took its place, or a note or a late stream explained it.
     raised_at: datetime
     acknowledged_by: str | None = None
     acknowledged_at: datetime | None = None
@@ -60,7 +61,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_open(self) -> bool:
         """Whether the ward still shows it."""
-        return self.is_active or not self.is_acknowledged
+        return not self.superseded and (self.is_active or not self.is_acknowledged)
 
 
 class Hold(msgspec.Struct, frozen=True):

@@ -32,6 +32,7 @@ class StreamStatus(msgspec.Struct, frozen=True):
     position_s: float = 0.0
     newest_data_at: datetime | None = None  # By the server's clock. None until something has come.
     ended: bool = False
+    heard_at: datetime | None = None  # Later than the newest data while the analysis works off a backlog.
 
 
 class BedStatus(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,0 +1,1 @@
+"""Breathing on a live bed, second by second."""

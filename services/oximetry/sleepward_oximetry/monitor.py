@@ -1,0 +1,48 @@
+"""SpO2, pulse and the probe's state on a live bed.
+
+No reading is refused for being low or sudden: a real nadir can be both, and only what follows tells them apart.
+"""
+
+import msgspec
+import numpy as np
+
+from sleepward_oximetry.extractor import HeldReadings, SecondsExtractor
+from sleepward_shared.analyser import Channels, Epoch, Extraction
+from sleepward_shared.readings import OximetryReadings, Signal
+from sleepward_shared.signals import Role
+
+_STUCK_S = 2 * 3600
+
+
+class MonitorState(msgspec.Struct):
+    held: HeldReadings = HeldReadings()
+    has_had_pulse: bool = False  # Until then, a pulse channel may just not be wired.
+    unchanged_s: int = 0
+
+
+class OximetryMonitor:
+    def __init__(self, channels: Channels, state: MonitorState | None) -> None:
+        self.state = state or MonitorState()
+        self._has_spo2 = Role.SPO2 in channels
+        self._seconds = SecondsExtractor(channels, self.state.held)
+
+    def feed(self, epoch: Epoch) -> OximetryReadings:
+        state, seconds = self.state, self._seconds.feed(epoch)
+        state.unchanged_s = state.unchanged_s + 1 if self._seconds.state == state.held else 0
+        state.held = self._seconds.state
+        spo2, pulse_bpm = (0, 0) if state.unchanged_s >= _STUCK_S else (int(seconds.spo2[0]), int(seconds.pulse[0]))
+        state.has_had_pulse |= pulse_bpm > 0
+        reads = spo2 if self._has_spo2 else pulse_bpm
+        return OximetryReadings(
+            probe=np.array([Signal.OK if reads else Signal.OFF], np.uint8),
+            spo2=np.array([spo2], np.uint8),
+            pulse_bpm=np.array([pulse_bpm], np.uint8),
+            pulse_lost=np.array([not (pulse_bpm if state.has_had_pulse else spo2)]),
+        )
+
+    def finish(self) -> OximetryReadings:
+        nothing = np.empty(0, np.uint8)
+        return OximetryReadings(nothing, nothing, nothing, np.empty(0, np.bool_))
+
+
+MONITOR = Extraction(epoch_s=1, state_type=MonitorState, features_type=OximetryReadings, extractor=OximetryMonitor)

@@ -1,0 +1,1 @@
+"""The alert rules. They know no clock, Kafka or Redis."""

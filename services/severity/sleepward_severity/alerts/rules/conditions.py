@@ -1,0 +1,158 @@
+"""What the streams' episodes mean together.
+
+This is worked out afresh from all of the night's episodes, so the order in which they came cannot matter.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sleepward_severity.alerts.alert import Kind, Priority
+from sleepward_severity.alerts.rules.criteria import Circumstances, Criteria, Criterion
+from sleepward_severity.alerts.rules.episodes import Episode, outside, overlaps
+from sleepward_shared.signals import Stream
+
+_HOOK_UP_S = 10  # Signals that are lost this early were never there.
+_AFTER_COVER_S = 30
+_OXIMETRY_MAY_LAG_S = 10
+
+
+@dataclass(frozen=True)
+class Level:
+    kind: Kind
+    priority: Priority
+    text: str
+    episodes: Sequence[Episode]
+
+
+Conditions = dict[str, list[Level]]
+"""Each condition's levels, from the mildest to the worst."""
+
+
+def find_conditions(criteria: Criteria, positions_s: Mapping[Stream, int], given: Circumstances) -> Conditions:
+    night = _Night(criteria, positions_s, given)
+    return {"spo2": night.desaturation(), **night.heart(), **night.breathing(), "split": night.split_night()}
+
+
+def holds_of(given: Circumstances) -> list[Episode]:
+    """A hold whose end was never noted lapses, as it would otherwise mute the rest of the night."""
+    longest_s = given.limits.signals.longest_hold_s
+    spans_s = sorted((h.start_s, h.start_s + longest_s if h.end_s is None else h.end_s) for h in given.holds)
+    return [Episode(int(start_s), int(start_s), int(end_s)) for start_s, end_s in spans_s]
+
+
+def spoken(duration_s: float) -> str:
+    return f"{duration_s / 60:g} min" if duration_s >= 120 and duration_s % 60 == 0 else f"{duration_s:g} s"
+
+
+class _Night:
+    def __init__(self, criteria: Criteria, positions_s: Mapping[Stream, int], given: Circumstances) -> None:
+        self._of = criteria.episodes
+        self._has_ecg = Stream.ECG in positions_s
+        self._ecg_s = positions_s.get(Stream.ECG, 0)
+        self._oximetry_s = positions_s.get(Stream.OXIMETRY, 0)
+        self._breathing_s = positions_s.get(Stream.RESPIRATION, 0)
+        self._given = given
+        self._limits = given.limits.at_age(given.age_years)
+        self._holds = holds_of(given)
+
+    def desaturation(self) -> list[Level]:
+        limits = self._limits
+        return [
+            Level(Kind.DESATURATION, priority, f"SpO2 below {below}% for {spoken(needed_s)}", self._of(criterion))
+            for criterion, priority, below, needed_s in (
+                (Criterion.SUSTAINED_SPO2, Priority.MEDIUM, limits.sustained_spo2_below, limits.sustained_spo2_s),
+                (Criterion.DEEP_SPO2, Priority.HIGH, limits.deep_spo2_below, limits.deep_spo2_s),
+                (Criterion.PROFOUND_SPO2, Priority.HIGH, limits.profound_spo2_below, limits.profound_spo2_s),
+                (
+                    Criterion.LASTING_PROFOUND_SPO2,
+                    Priority.CRITICAL,
+                    limits.profound_spo2_below,
+                    limits.profound_spo2_critical_s,
+                ),
+            )
+        ]
+
+    def heart(self) -> Conditions:
+        limits = self._limits
+        lost = overlaps(self._of(Criterion.NO_ECG), self._ecg_s, self._of(Criterion.NO_PULSE), self._oximetry_s)
+        lost = [episode for episode in lost if episode.onset_s > _HOOK_UP_S]
+        lost = self._unheld(lost, min(self._ecg_s, self._oximetry_s))
+        pauses = self._unheld(self._of(Criterion.PAUSE), self._ecg_s)
+        long_pauses = self._unheld(self._of(Criterion.LONG_PAUSE), self._ecg_s)
+        long_pause = f"Check the patient: no heartbeat for {spoken(limits.pause_critical_s)}"
+        lasting = spoken(limits.rate_s)
+        slow, fast = f"below {limits.rate_below_bpm} for {lasting}", f"above {limits.rate_above_bpm} for {lasting}"
+        ecg_off = self._unheld(self._of(Criterion.ECG_OFF), self._ecg_s, lost + long_pauses)
+        oximeter_off = self._unheld(self._of(Criterion.OXIMETER_OFF), self._oximetry_s, lost)
+        return {
+            "heartbeat": [
+                Level(Kind.PAUSE, Priority.HIGH, f"Heart pause of {spoken(limits.pause_s)} or more", pauses),
+                Level(Kind.PAUSE, Priority.CRITICAL, long_pause, long_pauses),
+                Level(Kind.CHECK_PATIENT, Priority.CRITICAL, "Check the patient: no readable ECG and no pulse", lost),
+            ],
+            "slow": self._rate(slow, Criterion.SLOW_HEART, Criterion.SLOW_PULSE),
+            "fast": self._rate(fast, Criterion.FAST_HEART, Criterion.FAST_PULSE),
+            **self._af(),
+            "ecg": _sensor("The ECG is off or unreadable", ecg_off),
+            "oximeter": _sensor("The oximeter is off or stuck", oximeter_off),
+        }
+
+    def breathing(self) -> Conditions:
+        limits, until_s = self._limits, self._breathing_s
+        choking = overlaps(self._of(Criterion.FLAT_FLOW), until_s, self._of(Criterion.FALLING_SPO2), self._oximetry_s)
+        displaced = [episode for episode in self._of(Criterion.NO_FLOW) if self._has_steady_spo2(episode)]
+        apnoeas = [episode for episode in self._of(Criterion.NO_FLOW) if episode not in displaced]
+        apnoeas = self._unheld(apnoeas + self._of(Criterion.NO_BREATHING), until_s)
+        check = f"Check the patient: apnoea or flat flow for {spoken(limits.no_flow_with_fall_s)}, with falling SpO2"
+        flow_off = self._unheld(displaced + self._of(Criterion.FLOW_OFF), until_s, choking + apnoeas)
+        return {
+            "breathing": [
+                Level(Kind.APNOEA, Priority.HIGH, f"Apnoea: no airflow for {spoken(limits.apnoea_s)}", apnoeas),
+                Level(Kind.CHECK_PATIENT, Priority.CRITICAL, check, choking),
+            ],
+            "flow": _sensor("A flow sensor is off or out of place", flow_off),
+            "effort": _sensor("An effort belt is off or loose", self._unheld(self._of(Criterion.EFFORT_OFF), until_s)),
+        }
+
+    def split_night(self) -> list[Level]:
+        limits = self._given.limits.split_night
+        text = (
+            f"Split-night criteria met: {limits.events_per_h:g} or more events an hour over {spoken(limits.analysed_s)}"
+        )
+        return [Level(Kind.SPLIT_NIGHT, Priority.LOW, text, self._of(Criterion.SPLIT_NIGHT) * self._given.is_adult)]
+
+    def _rate(self, limit: str, by_ecg: Criterion, by_pulse: Criterion) -> list[Level]:
+        """An oximeter miscounts ectopic beats, so it speaks only where the ECG cannot."""
+        pulse = self._of(by_pulse)
+        if self._has_ecg:
+            pulse = overlaps(pulse, self._oximetry_s, self._of(Criterion.NO_ECG), self._ecg_s)
+        return [Level(Kind.HEART_RATE, Priority.HIGH, f"Heart rate {limit}", self._of(by_ecg) + pulse)]
+
+    def _af(self) -> Conditions:
+        if not self._given.is_adult:
+            return {}
+        if not self._given.known_af:
+            return {"af": [Level(Kind.AF, Priority.MEDIUM, "New atrial fibrillation", self._of(Criterion.AF))]}
+        limits = self._given.limits.af
+        return {
+            name: [Level(Kind.AF, Priority.MEDIUM, f"Known AF at a rate {rate} for {spoken(limits.known_s)}", episodes)]
+            for name, rate, episodes in (
+                ("slow_af", f"below {limits.known_below_bpm}", self._of(Criterion.SLOW_AF)),
+                ("fast_af", f"above {limits.known_above_bpm}", self._of(Criterion.FAST_AF)),
+            )
+        }
+
+    def _has_steady_spo2(self, no_flow: Episode) -> bool:
+        """Only an oximeter that has been heard can clear a patient: until then, no flow is an apnoea."""
+        until_s = no_flow.fired_s - _OXIMETRY_MAY_LAG_S
+        doubts = self._of(Criterion.FALLING_SPO2) + self._of(Criterion.NO_SPO2)
+        return self._oximetry_s >= until_s and not any(
+            doubt.fired_s <= until_s and doubt.until_s > no_flow.onset_s for doubt in doubts
+        )
+
+    def _unheld(self, episodes: list[Episode], until_s: int, worse: Sequence[Episode] = ()) -> list[Episode]:
+        return outside(episodes, [*self._holds, *worse], _AFTER_COVER_S, until_s)
+
+
+def _sensor(text: str, episodes: list[Episode]) -> list[Level]:
+    return [Level(Kind.SENSOR_OFF, Priority.MEDIUM, text, episodes)]

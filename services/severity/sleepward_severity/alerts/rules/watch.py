@@ -1,0 +1,99 @@
+"""One live bed's night, as the alert rules see it."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple
+
+from sleepward_severity.alerts.rules.conditions import find_conditions
+from sleepward_severity.alerts.rules.criteria import Circumstances, Criteria, Criterion
+from sleepward_severity.alerts.rules.episodes import Episode, Tracker
+from sleepward_severity.alerts.rules.grouping import Raised, group_episodes
+from sleepward_severity.alerts.rules.limits import LONGEST_APNOEA_LIMIT_S
+from sleepward_severity.headline import Headline
+from sleepward_shared.readings import BreathingReadings, EcgReadings, OximetryReadings
+from sleepward_shared.signals import Stream
+from sleepward_shared.summaries.oximetry import OximetryPeriod
+
+Readings = OximetryReadings | BreathingReadings | EcgReadings
+READINGS_TYPES: dict[Stream, type[Readings]] = {
+    Stream.OXIMETRY: OximetryReadings,
+    Stream.RESPIRATION: BreathingReadings,
+    Stream.ECG: EcgReadings,
+}
+
+_FOLLOWERS: dict[Stream, Any] = {
+    Stream.OXIMETRY: Criteria.oximetry,
+    Stream.RESPIRATION: Criteria.breathing,
+    Stream.ECG: Criteria.ecg,
+}
+# What these mean changes as time passes or another stream catches up, with no change in their own episodes.
+_DEPENDENT = (
+    *(Criterion.NO_ECG, Criterion.NO_PULSE, Criterion.FLAT_FLOW, Criterion.NO_FLOW, Criterion.NO_BREATHING),
+    *(Criterion.ECG_OFF, Criterion.OXIMETER_OFF, Criterion.FLOW_OFF, Criterion.EFFORT_OFF, Criterion.PAUSE),
+)
+
+
+class Watch(msgspec.Struct):
+    positions_s: dict[Stream, int]  # Of every stream that the bed has.
+    criteria: Criteria = msgspec.field(default_factory=Criteria)
+
+    @classmethod
+    def of(cls, streams: Iterable[Stream]) -> "Watch":
+        return cls(dict.fromkeys(streams, 0))
+
+    def take(self, stream: Stream, start_s: int, readings: Readings, given: Circumstances) -> bool:
+        """False where every second has been seen before."""
+        position_s, criteria, follow = self.positions_s.setdefault(stream, 0), self.criteria, _FOLLOWERS[stream]
+        columns = [column.tolist() for column in astuple(readings)]
+        for now_s, row in enumerate(zip(*columns, strict=True), start_s + 1):
+            if now_s > position_s:
+                follow(criteria, now_s, given, *row)
+                self.positions_s[stream] = now_s
+        for criterion in _DEPENDENT:
+            if (episodes := criteria.episodes(criterion)) and episodes[-1].until_s >= position_s:
+                criteria.has_changed = True
+        return self.positions_s[stream] > position_s
+
+    def take_headline(self, headline: Headline, given: Circumstances) -> None:
+        limits = given.limits.split_night
+        if (
+            limits.enabled
+            and given.is_adult
+            and Criterion.SPLIT_NIGHT not in self.criteria.trackers
+            and headline.period is OximetryPeriod.DIAGNOSTIC
+            and (headline.analysed_s or 0) >= limits.analysed_s
+            and (headline.events_per_h or 0) >= limits.events_per_h
+            and headline.position_s <= limits.latest_s
+        ):
+            # It is advice for one moment, and so goes as soon as it is acknowledged.
+            now_s = int(headline.position_s)
+            self.criteria.trackers[Criterion.SPLIT_NIGHT] = Tracker([Episode(now_s, now_s, now_s)])
+            self.criteria.has_changed = True
+
+    def alerts(self, given: Circumstances) -> list[Raised]:
+        """All of the night's so far. They stay the same until `criteria.has_changed`, or the circumstances do."""
+        self.criteria.has_changed = False
+        self._forget_ordinary_falls()
+        conditions = find_conditions(self.criteria, self.positions_s, given)
+        return [
+            alert
+            for name, levels in conditions.items()
+            if any(level.episodes for level in levels)
+            for alert in group_episodes(name, levels, given.limits.recurrence)
+        ]
+
+    def _forget_ordinary_falls(self) -> None:
+        """Every apnoea has one, but it matters only beside flat flow."""
+        if (falls := self.criteria.trackers.get(Criterion.FALLING_SPO2)) is None:
+            return
+        settled_s = self.positions_s.get(Stream.RESPIRATION, math.inf) - LONGEST_APNOEA_LIMIT_S
+        flats = self.criteria.episodes(Criterion.FLAT_FLOW) + self.criteria.episodes(Criterion.NO_FLOW)
+        falls.episodes = [
+            fall
+            for fall in falls.episodes
+            if fall.until_s >= settled_s
+            or any(flat.onset_s < fall.until_s and fall.fired_s < flat.until_s for flat in flats)
+        ]

@@ -1,0 +1,41 @@
+"""What the monitors read on a live bed. Every array has one value for each second, as known at that second's end."""
+
+from enum import IntEnum
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+NOT_KNOWN = -1  # For a whole number of seconds.
+
+
+class Signal(IntEnum):
+    UNKNOWN = 0  # There is no such sensor, or too little of it has been seen.
+    OK = 1
+    POOR = 2
+    OFF = 3
+
+
+class OximetryReadings(msgspec.Struct, frozen=True, array_like=True):
+    probe: NDArray[np.uint8]  # A `Signal`.
+    spo2: NDArray[np.uint8]  # 0 stands for none.
+    pulse_bpm: NDArray[np.uint8]
+    pulse_lost: NDArray[np.bool_]
+
+
+class BreathingReadings(msgspec.Struct, frozen=True, array_like=True):
+    flow: NDArray[np.uint8]  # The worst flow sensor's `Signal`. One that shows an apnoea is OK.
+    effort: NDArray[np.uint8]
+    flow_fault_s: NDArray[np.int32]  # How long that sensor has been of no use.
+    effort_fault_s: NDArray[np.int32]
+    no_flow_s: NDArray[np.int32]  # How long no flow sensor has shown a breath. Belts stand in where there is none.
+    no_effort_s: NDArray[np.int32]
+    sees_apnoea: NDArray[np.bool_]  # Whether a working sensor shows that stillness.
+
+
+class EcgReadings(msgspec.Struct, frozen=True, array_like=True):
+    lead: NDArray[np.uint8]  # A `Signal`.
+    unreadable_s: NDArray[np.int32]  # How long the lead has not been OK.
+    heart_rate_bpm: NDArray[np.float32]  # Over 10 s; NaN where it is not known.
+    pause_s: NDArray[np.float32]  # The longest clean stretch without a beat that has just ended or still lasts.
+    af_s: NDArray[np.int32]  # How long AF has lasted; 0 for another rhythm.
