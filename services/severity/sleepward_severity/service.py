@@ -1,4 +1,4 @@
-"""The severity service: takes findings from Kafka, sends what studies owe, and serves HTTP."""
+"""The severity service: takes findings and vitals from Kafka, sends what studies owe, and serves HTTP."""
 
 import asyncio
 import logging
@@ -7,10 +7,14 @@ from functools import partial
 
 from redis.exceptions import RedisError
 
+from sleepward_severity.alerts.handler import VitalsHandler
+from sleepward_severity.alerts.rules.limits import load_limits
+from sleepward_severity.alerts.store import AlertStore
+from sleepward_severity.alerts.watchdog import Watchdog
 from sleepward_severity.http.app import create_app
 from sleepward_severity.store import StudyStore
 from sleepward_severity.study import Study
-from sleepward_shared.messages import Finding, Lane
+from sleepward_shared.messages import VITALS_TOPIC, Finding, Lane
 from sleepward_shared.runtime.consumer import Subscription
 from sleepward_shared.runtime.handler import Handler, messages_of
 from sleepward_shared.runtime.kafka import Sender
@@ -24,9 +28,14 @@ _OUTBOX_POLL_S = 0.25
 
 def severity_service(connections: Connections) -> Service:
     store = StudyStore(connections.redis, connections.settings.models)
+    alerts, limits = AlertStore(connections.redis), load_limits(connections.settings.alert_rules)
     return Service(
-        subscriptions=[Subscription(lane, {lane.findings_topic: partial(FindingsHandler, store)}) for lane in Lane],
-        jobs=[partial(_send_owed_messages, store, connections.sender)],
+        subscriptions=[
+            *(Subscription(lane, {lane.findings_topic: partial(FindingsHandler, store)}) for lane in Lane),
+            # A consumer of its own, so that no alert waits for a report to be joined.
+            Subscription("vitals", {VITALS_TOPIC: partial(VitalsHandler, store, alerts, limits)}),
+        ],
+        jobs=[partial(_send_owed_messages, store, connections.sender), Watchdog(store, alerts, limits).run],
         app=create_app(connections.settings, connections.redis, store),
     )
 

@@ -63,6 +63,9 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
         """Whether the ward still shows it."""
         return not self.superseded and (self.is_active or not self.is_acknowledged)
 
+    def ended_at(self, time_s: float) -> "Alert":
+        return msgspec.structs.replace(self, end_s=max(time_s, self.onset_s)) if self.is_active else self
+
 
 class Hold(msgspec.Struct, frozen=True):
     """A stretch in which the patient is out of bed or was disconnected on purpose."""

@@ -40,12 +40,18 @@ class BedStatus(msgspec.Struct, frozen=True, kw_only=True):
 
     format_version: Literal[1] = 1
     study: str
+    run: str | None = None  # What logs and metrics call this night: the start of its fingerprint.
     spo2: float | None = None
     pulse_bpm: float | None = None
     heart_rate_bpm: float | None = None
     rhythm: Rhythm | None = None
     sensors: dict[Sensor, SensorState] = {}  # Of those that the bed has.
     streams: dict[Stream, StreamStatus] = {}  # Of all that the bed registered, heard or not.
+
+    @property
+    def position_s(self) -> float:
+        """How far the furthest stream has come."""
+        return max((stream.position_s for stream in self.streams.values()), default=0.0)
 
     @property
     def processed_s(self) -> float:

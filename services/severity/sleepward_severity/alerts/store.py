@@ -8,18 +8,46 @@ from typing import Literal, cast
 import msgspec
 from msgspec.structs import replace
 from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
 
 from sleepward_severity.alerts.alert import Alert, Hold
 from sleepward_severity.alerts.status import BedStatus
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.errors import NotFoundError
+from sleepward_shared.runtime.ledger import Write
+from sleepward_shared.study_keys import UNCOPIED_KEY
 
 LIVE_KEY = "live"  # A set of the studies that are streaming in the live lane.
 ALERTED_KEY = "alerted"  # A set of the studies that may have an open alert.
 
+_STATE_LIFE_S = 7 * 86_400  # Longer than Kafka can repeat a message.
+
+# KEYS: the erased studies, then each bed's status. ARGV: the life, then each bed's study and status.
+_PUT_STATUSES = """
+for i = 2, #KEYS do
+    if redis.call('SISMEMBER', KEYS[1], ARGV[2 * i - 2]) == 0 then
+        redis.call('SET', KEYS[i], ARGV[2 * i - 1], 'EX', ARGV[1])
+    end
+end
+"""
+# KEYS: the erased, alerted and uncopied studies, then the study's alerts, state and status. ARGV: the study, its state
+# or nothing, the life, whether the night is over, then each alert's id and the alert. Gives the ids that are new.
+_PUT_ALERTS = """
+local new = {}
+if redis.call('SISMEMBER', KEYS[1], ARGV[1]) == 1 then return new end
+for i = 5, #ARGV, 2 do
+    if redis.call('HSET', KEYS[4], ARGV[i], ARGV[i + 1]) == 1 then new[#new + 1] = ARGV[i] end
+    redis.call('SADD', KEYS[2], ARGV[1])
+end
+redis.call('SADD', KEYS[3], ARGV[1])
+if ARGV[2] ~= '' then redis.call('SET', KEYS[5], ARGV[2], 'EX', ARGV[3]) end
+if ARGV[4] == '1' then redis.call('DEL', KEYS[6]) end
+return new
+"""
 _ACKNOWLEDGE = """
 if redis.call('HEXISTS', KEYS[1], ARGV[1]) == 0 then return 0 end
 redis.call('HSETNX', KEYS[2], ARGV[1], ARGV[2])
+redis.call('SADD', KEYS[3], ARGV[3])
 return 1
 """
 _SET_UNLESS_ERASED = "if redis.call('SISMEMBER', KEYS[1], ARGV[1]) == 0 then redis.call('SET', KEYS[2], ARGV[2]) end"
@@ -43,12 +71,16 @@ def _key(study_id: str, name: str) -> str:
     return f"study:{study_id}:{name}"
 
 
+def bed_write(study_id: str, bed: bytes) -> Write:
+    return Write(study_id, "SET", _key(study_id, "watch"), [bed, "EX", _STATE_LIFE_S])
+
+
 class AlertStore:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
     async def ward(self) -> WardView:
-        live, alerted = await self._members(LIVE_KEY), await self._members(ALERTED_KEY)
+        live, alerted = await self._members(LIVE_KEY), await self.alerted()
         stored = await self._redis.mget([_key(study_id, "status") for study_id in live]) if live else []
         statuses = {
             study_id: msgspec.json.decode(status, type=BedStatus) if status else BedStatus(study=study_id)
@@ -69,9 +101,9 @@ class AlertStore:
 
     async def acknowledge(self, study_id: str, alert_id: str, by: str) -> Alert:
         """The first acknowledgement stands."""
-        keys = _key(study_id, "alerts"), _key(study_id, "acknowledgements")
+        keys = _key(study_id, "alerts"), _key(study_id, "acknowledgements"), UNCOPIED_KEY
         acknowledgement = msgspec.json.encode(_Acknowledgement(by, datetime.now(UTC)))
-        await self._redis.eval(_ACKNOWLEDGE, 2, *keys, alert_id, acknowledgement)
+        await self._redis.eval(_ACKNOWLEDGE, 3, *keys, alert_id, acknowledgement, study_id)
         for alert in await self._alerts_of([study_id]):
             if alert.id == alert_id:
                 return alert
@@ -81,6 +113,50 @@ class AlertStore:
         """Replaces the stretches in which the study's sensor alerts hold off."""
         keys = ERASED_KEY, _key(study_id, "holds")
         await self._redis.eval(_SET_UNLESS_ERASED, 2, *keys, study_id, msgspec.json.encode(holds))
+
+    async def holds(self, study_ids: Sequence[str]) -> dict[str, tuple[Hold, ...]]:
+        stored = await self._redis.mget([_key(study_id, "holds") for study_id in study_ids]) if study_ids else []
+        return {
+            study_id: msgspec.json.decode(holds, type=tuple[Hold, ...]) if holds else ()
+            for study_id, holds in zip(study_ids, stored, strict=True)
+        }
+
+    async def bed(self, study_id: str) -> bytes | None:
+        return cast(bytes | None, await self._redis.get(_key(study_id, "watch")))
+
+    async def put_statuses(self, statuses: Sequence[BedStatus]) -> None:
+        if statuses:
+            keys = [ERASED_KEY, *(_key(status.study, "status") for status in statuses)]
+            arguments = [each for status in statuses for each in (status.study, msgspec.json.encode(status))]
+            await self._redis.eval(_PUT_STATUSES, len(keys), *keys, _STATE_LIFE_S, *arguments)
+
+    async def put_alerts(
+        self, study_id: str, alerts: Sequence[Alert], bed: bytes = b"", *, is_over: bool = False
+    ) -> list[Alert]:
+        """Stores them in one step with the bed's state, if that is given. Gives those that are new."""
+        keys = [ERASED_KEY, ALERTED_KEY, UNCOPIED_KEY, *(_key(study_id, n) for n in ("alerts", "watch", "status"))]
+        latest = {alert.id: alert for alert in alerts}
+        pairs = [each for alert in latest.values() for each in (alert.id, msgspec.json.encode(alert))]
+        new = await self._redis.eval(_PUT_ALERTS, len(keys), *keys, study_id, bed, _STATE_LIFE_S, int(is_over), *pairs)
+        return [latest[alert_id.decode()] for alert_id in new]
+
+    async def alerted(self) -> list[str]:
+        return await self._members(ALERTED_KEY)
+
+    async def settle(self, study_id: str, end_s: float) -> None:
+        """For a night that is over: ends what is still active, and takes the study off the ward once none is open."""
+
+        async def attempt(transaction: Pipeline) -> None:
+            alerts = await self._alerts_of([study_id])
+            transaction.multi()  # type: ignore[no-untyped-call]
+            for alert in alerts:
+                if alert.is_active:
+                    transaction.hset(_key(study_id, "alerts"), alert.id, msgspec.json.encode(alert.ended_at(end_s)))
+                    transaction.sadd(UNCOPIED_KEY, study_id)
+            if not any(alert.ended_at(end_s).is_open for alert in alerts):
+                transaction.srem(ALERTED_KEY, study_id)
+
+        await self._redis.transaction(attempt, _key(study_id, "alerts"))
 
     async def _members(self, key: str) -> list[str]:
         return sorted(member.decode() for member in cast(set[bytes], await self._redis.smembers(key)))

@@ -116,10 +116,9 @@ class _Night:
 
     def split_night(self) -> list[Level]:
         limits = self._given.limits.split_night
-        text = (
-            f"Split-night criteria met: {limits.events_per_h:g} or more events an hour over {spoken(limits.analysed_s)}"
-        )
-        return [Level(Kind.SPLIT_NIGHT, Priority.LOW, text, self._of(Criterion.SPLIT_NIGHT) * self._given.is_adult)]
+        text = f"Split-night criteria met: index of {limits.events_per_h:g} or more over {spoken(limits.analysed_s)}"
+        episodes = self._of(Criterion.SPLIT_NIGHT) if self._given.is_adult else []
+        return [Level(Kind.SPLIT_NIGHT, Priority.LOW, text, episodes)]
 
     def _rate(self, limit: str, by_ecg: Criterion, by_pulse: Criterion) -> list[Level]:
         """An oximeter miscounts ectopic beats, so it speaks only where the ECG cannot."""

@@ -60,9 +60,8 @@ def overlaps(these: Sequence[Episode], these_until_s: int, those: Sequence[Episo
         for that in those:
             fired_s, end_s = max(this.fired_s, that.fired_s), min(this.until_s, that.until_s)
             if fired_s < end_s and fired_s <= known_s:
-                both.append(
-                    Episode(max(this.onset_s, that.onset_s), fired_s, None if end_s == math.inf else int(end_s))
-                )
+                onset_s = max(this.onset_s, that.onset_s)
+                both.append(Episode(onset_s, fired_s, None if end_s == math.inf else int(end_s)))
     return both
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from sleepward_severity.alerts.rules.conditions import find_conditions
 from sleepward_severity.alerts.rules.criteria import Circumstances, Criteria, Criterion
@@ -24,6 +24,7 @@ READINGS_TYPES: dict[Stream, type[Readings]] = {
     Stream.ECG: EcgReadings,
 }
 
+_LONG_HOLE_S = 5
 _FOLLOWERS: dict[Stream, Any] = {
     Stream.OXIMETRY: Criteria.oximetry,
     Stream.RESPIRATION: Criteria.breathing,
@@ -38,6 +39,7 @@ _DEPENDENT = (
 
 class Watch(msgspec.Struct):
     positions_s: dict[Stream, int]  # Of every stream that the bed has.
+    resumed_s: dict[Stream, int] = {}  # Where a stream's last long hole ended.
     criteria: Criteria = msgspec.field(default_factory=Criteria)
 
     @classmethod
@@ -47,8 +49,14 @@ class Watch(msgspec.Struct):
     def take(self, stream: Stream, start_s: int, readings: Readings, given: Circumstances) -> bool:
         """False where every second has been seen before."""
         position_s, criteria, follow = self.positions_s.setdefault(stream, 0), self.criteria, _FOLLOWERS[stream]
-        columns = [column.tolist() for column in astuple(readings)]
-        for now_s, row in enumerate(zip(*columns, strict=True), start_s + 1):
+        if start_s > position_s + _LONG_HOLE_S:
+            self.resumed_s[stream] = start_s
+        columns = {name: column.tolist() for name, column in asdict(readings).items()}
+        if resumed_s := self.resumed_s.get(stream):
+            # A monitor counts on through a pause in the recording, but nothing was seen of the patient in it.
+            for name in [name for name in columns if name.endswith("_s")]:
+                columns[name] = [min(value, s) for s, value in enumerate(columns[name], start_s + 1 - resumed_s)]
+        for now_s, row in enumerate(zip(*columns.values(), strict=True), start_s + 1):
             if now_s > position_s:
                 follow(criteria, now_s, given, *row)
                 self.positions_s[stream] = now_s

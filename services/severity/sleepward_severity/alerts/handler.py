@@ -1,0 +1,150 @@
+"""Takes one partition's vitals. Statuses and alerts are stored at once, and the rest on a timer."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from sleepward_severity.alerts import metrics
+from sleepward_severity.alerts.bed import Bed
+from sleepward_severity.alerts.rules.criteria import Circumstances
+from sleepward_severity.alerts.rules.limits import Limits
+from sleepward_severity.alerts.store import AlertStore, bed_write
+from sleepward_severity.store import StudyStore
+from sleepward_shared import codec
+from sleepward_shared.messages import DeadLetter, Run, VitalsBatch
+from sleepward_shared.registration import State
+from sleepward_shared.runtime.handler import LIVE_SAVE_INTERVAL_S, Handler
+from sleepward_shared.runtime.ledger import Write
+from sleepward_shared.runtime.records import Record
+
+logger = logging.getLogger(__name__)
+
+_REFRESH_S = 2.0
+_LAST_VITALS_WITHIN_S = 60
+
+
+@dataclass
+class _Held:
+    bed: Bed
+    given: Circumstances
+    is_saved: bool = True
+    heard_at_s: float = field(default_factory=time.monotonic)
+
+
+class VitalsHandler(Handler[VitalsBatch]):
+    message_type = VitalsBatch
+    save_interval_s = LIVE_SAVE_INTERVAL_S
+
+    def __init__(self, studies: StudyStore, alerts: AlertStore, limits: Limits) -> None:
+        self._studies = studies
+        self._alerts = alerts
+        self._limits = limits
+        self._held: dict[str, _Held] = {}
+        self._refused: set[Run] = set()
+        self._refresh_at_s = 0.0
+
+    async def handle(self, records: Sequence[Record[VitalsBatch]]) -> None:
+        now, touched = datetime.now(UTC), {}
+        for record in records:
+            for vitals in () if isinstance(record.message, DeadLetter) else record.message.vitals:
+                if held := await self._held_for(vitals.run, now):
+                    held.is_saved, held.heard_at_s = False, time.monotonic()
+                    with _contained(vitals.run):
+                        held.bed.take(vitals, record.published_at_s, now, held.given)
+                    touched[vitals.run.study] = held
+        await self._alerts.put_statuses([held.bed.status for held in touched.values()])
+        for held in touched.values():
+            await self._store_changes(held, now, is_over=held.bed.has_ended)
+
+    async def tick(self) -> None:
+        if time.monotonic() < self._refresh_at_s:
+            return
+        self._refresh_at_s = time.monotonic() + _REFRESH_S
+        watched = [study_id for study_id, held in self._held.items() if held.bed.watch]
+        streaming, now = await self._refresh(watched), datetime.now(UTC)
+        for study_id in watched:
+            held = self._held[study_id]
+            # A stream that failed never says that it has ended.
+            is_over = study_id not in streaming and time.monotonic() - held.heard_at_s > _LAST_VITALS_WITHIN_S
+            await self._store_changes(held, now, is_over=is_over)
+
+    async def save(self) -> list[Write]:
+        self._held = {study_id: held for study_id, held in self._held.items() if held.bed.watch}
+        self._refused.clear()
+        writes = [bed_write(each, codec.encode(held.bed)) for each, held in self._held.items() if not held.is_saved]
+        for held in self._held.values():
+            held.is_saved = True
+        return writes
+
+    async def _held_for(self, run: Run, now: datetime) -> _Held | None:
+        """None for the vitals of an earlier run, or of a night that is over or erased."""
+        if run in self._refused:
+            return None
+        if run.study not in self._held and (bed := await self._stored_bed(run)):
+            await self._hold(bed)
+        held = self._held.get(run.study)
+        if held is None or held.bed.run != run:
+            held = await self._start(run, held, now)
+        if held is None or held.bed.watch is None:
+            self._refused.add(run)
+            return None
+        return held
+
+    async def _stored_bed(self, run: Run) -> Bed | None:
+        stored = await self._alerts.bed(run.study)
+        with _contained(run):
+            return codec.decode(stored, Bed) if stored else None
+        return None
+
+    async def _start(self, run: Run, earlier: _Held | None, now: datetime) -> _Held | None:
+        study = await self._studies.study(run.study)
+        if study is None or study.scoring is None:
+            return None
+        if earlier:
+            if run.revision <= earlier.bed.run.revision and run != study.scoring.run:
+                return None
+            await self._store_changes(earlier, now, is_over=True)
+        return await self._hold(Bed.start(run, study.scoring.recording.streams, now))
+
+    async def _hold(self, bed: Bed) -> _Held:
+        self._held[bed.run.study] = _Held(bed, Circumstances(self._limits))
+        await self._refresh([bed.run.study])
+        return self._held[bed.run.study]
+
+    async def _refresh(self, study_ids: list[str]) -> set[str]:
+        """Follows intake, notes and the running index. Gives the studies that are still streaming."""
+        headlines, holds = await self._studies.headlines(study_ids), await self._alerts.holds(study_ids)
+        for study_id, headline in headlines.items():
+            held = self._held[study_id]
+            given = Circumstances(self._limits, headline.age_years, bool(headline.known_af), holds[study_id])
+            if watch := held.bed.watch:
+                watch.criteria.has_changed |= given != held.given
+                watch.take_headline(headline, given)
+            held.given = given
+        return {study_id for study_id, headline in headlines.items() if headline.state is State.STREAMING}
+
+    async def _store_changes(self, held: _Held, now: datetime, *, is_over: bool) -> None:
+        bed, changed = held.bed, []
+        if bed.watch is None:
+            return
+        with _contained(bed.run):
+            changed = bed.changed_alerts(held.given, now)
+        if is_over:
+            changed += bed.close()
+        if changed or is_over:
+            # The state goes with them: a handler that takes over then sees the seconds behind them as repeats.
+            new = await self._alerts.put_alerts(bed.run.study, changed, codec.encode(bed), is_over=is_over)
+            metrics.count_raised(new)
+
+
+@contextmanager
+def _contained(run: Run) -> Iterator[None]:
+    """The other beds go on, and the watchdog raises an alert for one whose status stands still."""
+    try:
+        yield
+    except Exception:
+        metrics.FAULTS.inc()
+        logger.exception("The alert rules failed on run %s", run.fingerprint[:8])

@@ -1,0 +1,82 @@
+"""A bed that has gone quiet, or whose analysis has. These alone go by the clock, which the caller reads."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from sleepward_severity.alerts.alert import Alert, Kind, Priority
+from sleepward_severity.alerts.rules.conditions import holds_of, spoken
+from sleepward_severity.alerts.rules.criteria import Circumstances
+from sleepward_severity.alerts.rules.limits import Limits
+from sleepward_severity.alerts.status import BedStatus
+from sleepward_shared.signals import Stream
+
+KINDS = (Kind.SILENT_BED, Kind.ANALYSIS_STALLED)
+
+_NAMES = {Stream.RESPIRATION: "breathing", Stream.OXIMETRY: "SpO2", Stream.ECG: "ECG"}
+
+
+@dataclass
+class Silence:
+    """What one watcher makes of one bed. It counts only the time that it has watched, so a restart alarms nobody."""
+
+    watched_from: datetime
+    last_silent_at: datetime | None = None
+    was_stalled: bool = False
+
+    def judge(self, status: BedStatus, now: datetime, limit_s: int) -> dict[Kind, bool | None]:
+        """For each kind: True where it holds, False where it is over, and None where it is too early to say."""
+        running = [stream for stream in status.streams.values() if not stream.ended]
+        if status.streams and not running:
+            return dict.fromkeys(KINDS, False)
+        heard_at = max((stream.heard_at for stream in running if stream.heard_at), default=None)
+        oldest_at = min((at for s in running if (at := s.newest_data_at or s.heard_at)), default=None)
+
+        def verdict(last_at: datetime | None, since: datetime) -> bool | None:
+            if last_at and (now - last_at).total_seconds() < limit_s:
+                return False
+            return (now - since).total_seconds() >= limit_s or None
+
+        is_silent = verdict(heard_at, self.watched_from)
+        if is_silent is not False:
+            self.last_silent_at = now
+        is_stalled = verdict(oldest_at, self.last_silent_at or self.watched_from)
+        # Streams stop and start a moment apart, so a stall must be seen twice.
+        was_stalled, self.was_stalled = self.was_stalled, bool(is_stalled)
+        return {Kind.SILENT_BED: is_silent, Kind.ANALYSIS_STALLED: is_stalled and (was_stalled or None)}
+
+
+def is_held(status: BedStatus, now: datetime, given: Circumstances) -> bool:
+    """The recording's clock stands while the bed is silent, so the real one carries it on."""
+    now_s = status.position_s + ((now - status.newest_data_at).total_seconds() if status.newest_data_at else 0)
+    return any(hold.onset_s <= now_s < hold.until_s + given.limits.signals.silent_s for hold in holds_of(given))
+
+
+def silence_alert(kind: Kind, status: BedStatus, history: list[Alert], now: datetime, limits: Limits) -> Alert:
+    limit_s = limits.signals.silent_s
+    if kind is Kind.SILENT_BED:
+        onset_s, text = status.position_s, f"No data from this bed for {spoken(limit_s)}: the patient is not monitored"
+    else:
+        late = [
+            _NAMES[name]
+            for name, stream in status.streams.items()
+            if not stream.newest_data_at or (now - stream.newest_data_at).total_seconds() >= limit_s
+        ]
+        onset_s = status.processed_s
+        text = f"Analysis has stalled or is behind, so alerts may be missed: {', '.join(late)}"
+    last = next((alert for alert in reversed(history) if alert.kind is kind), None)
+    if last and last.end_s is None:
+        return last
+    if last and last.end_s is not None and last.onset_s <= onset_s <= last.end_s + limits.recurrence.technical_s:
+        return replace(last, text=text, end_s=None, occurrences=last.occurrences + 1)
+    return Alert(
+        id=f"{kind}-{int(onset_s)}",
+        study=status.study,
+        kind=kind,
+        priority=Priority.HIGH,
+        text=text,
+        onset_s=onset_s,
+        fired_s=onset_s + limit_s,
+        raised_at=now,
+    )

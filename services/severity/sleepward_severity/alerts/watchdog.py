@@ -1,0 +1,73 @@
+"""Looks over all beds by the clock. It reads Redis alone, so it still speaks when Kafka or a consumer does not."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+from sleepward_severity.alerts import metrics
+from sleepward_severity.alerts.alert import Alert, Kind
+from sleepward_severity.alerts.rules.criteria import Circumstances
+from sleepward_severity.alerts.rules.limits import Limits
+from sleepward_severity.alerts.rules.silence import Silence, is_held, silence_alert
+from sleepward_severity.alerts.status import BedStatus
+from sleepward_severity.alerts.store import AlertStore
+from sleepward_severity.headline import Headline
+from sleepward_severity.store import StudyStore
+from sleepward_shared.registration import State
+
+_ROUND_S = 2
+_TIDY_EVERY = timedelta(seconds=10)
+_ASLEEP_FROM = timedelta(seconds=30)
+
+
+class Watchdog:
+    """Every replica runs one. They write the same alerts under the same ids."""
+
+    def __init__(self, studies: StudyStore, alerts: AlertStore, limits: Limits) -> None:
+        self._studies = studies
+        self._alerts = alerts
+        self._limits = limits
+        self._silences: dict[str, Silence] = {}
+        self._headlines: dict[str, Headline] = {}
+        self._looked_at = self._tidied_at = datetime.min.replace(tzinfo=UTC)
+
+    async def run(self) -> None:
+        while True:
+            await self.look(datetime.now(UTC))
+            await asyncio.sleep(_ROUND_S)
+
+    async def look(self, now: datetime) -> None:
+        ward = await self._alerts.ward()
+        # If this process stood still, so may its consumer have, and the beds are not to blame.
+        known = self._silences if now - self._looked_at < _ASLEEP_FROM else {}
+        self._silences = {study_id: known.get(study_id) or Silence(now) for study_id in ward.statuses}
+        self._looked_at = now
+        active = {(alert.study, alert.kind): alert for alert in ward.alerts if alert.is_active}
+        for study_id, status in ward.statuses.items():
+            for kind, is_met in self._silences[study_id].judge(status, now, self._limits.signals.silent_s).items():
+                if is_met is not None:
+                    await self._follow(kind, status, active.get((study_id, kind)), now, is_met=is_met)
+        if abs(now - self._tidied_at) >= _TIDY_EVERY:
+            self._tidied_at = now
+            await self._tidy(list(ward.statuses))
+        metrics.WARD.show(ward, self._headlines)
+
+    async def _follow(
+        self, kind: Kind, status: BedStatus, active: Alert | None, now: datetime, *, is_met: bool
+    ) -> None:
+        study_id = status.study
+        if is_met and kind is Kind.SILENT_BED:
+            given = Circumstances(self._limits, holds=(await self._alerts.holds([study_id]))[study_id])
+            is_met = not is_held(status, now, given)
+        if active and not is_met:
+            await self._alerts.put_alerts(study_id, [active.ended_at(status.position_s)])
+        elif is_met and not active:
+            alert = silence_alert(kind, status, await self._alerts.history(study_id), now, self._limits)
+            metrics.count_raised(await self._alerts.put_alerts(study_id, [alert]))
+
+    async def _tidy(self, live: list[str]) -> None:
+        others = [study_id for study_id in await self._alerts.alerted() if study_id not in live]
+        self._headlines = await self._studies.headlines([*live, *others])
+        for study_id in others:
+            headline = self._headlines.get(study_id)
+            if headline is None or headline.state is not State.STREAMING:
+                await self._alerts.settle(study_id, headline.position_s if headline else 0)
