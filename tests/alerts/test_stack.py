@@ -1,0 +1,105 @@
+"""Alerts from pushed samples, through Kafka, the workers and Redis."""
+
+import asyncio
+import time
+
+import httpx
+import pytest
+from redis.asyncio import Redis
+
+from sleepward_severity.alerts.alert import Kind
+from sleepward_severity.alerts.store import AlertStore
+from sleepward_shared.signals import Role
+from tests.alerts import emergencies
+from tests.alerts.nights import OXIMETER, Night
+
+pytestmark = pytest.mark.slow
+
+BY_THE_CLOCK = (Kind.SILENT_BED, Kind.ANALYSIS_STALLED)
+
+
+class PushedBed:
+    def __init__(self, stack, study, night):
+        self._stack, self._study, self._night, self._position_s = stack, study, night, 0
+        channels = [{"role": each.role, "rate_hz": each.rate_hz, "unit": each.unit} for each in night.signals]
+        self._send("PUT", "", {"bed": study, "started_at": "2025-03-01T22:30:00", "channels": channels})
+
+    def push_until(self, end_s):
+        start_s, self._position_s = self._position_s, end_s
+        samples = {
+            channel.role: values[channel.index_at(start_s) : channel.index_at(end_s)].tolist()
+            for channel, values in self._night.signals.items()
+        }
+        self._send("POST", "/samples", {"start_s": start_s, "end_s": end_s, "samples": samples})
+
+    def end(self):
+        self._send("POST", "/end", None)
+
+    def ask(self, question):
+        async def ask():
+            async with Redis.from_url(self._stack.settings.require("redis_url")) as redis:
+                return await question(AlertStore(redis))
+
+        return asyncio.run(ask())
+
+    def alerts(self):
+        return [each for each in self.ask(lambda store: store.history(self._study)) if each.kind not in BY_THE_CLOCK]
+
+    def until_processed(self):
+        def is_there():
+            status = self.ask(lambda store: store.status(self._study))
+            return status and status.processed_s == self._position_s and status
+
+        return self._stack.until(is_there)
+
+    def _send(self, method, path, body):
+        url = f"{self._stack.local.urls['ingest']}/api/live/{self._study}{path}"
+        headers = self._stack.authorization
+        httpx.request(method, url, json=body, headers=headers, timeout=60, trust_env=False).raise_for_status()
+
+
+@pytest.mark.parametrize(
+    "drawn",
+    [emergencies.deep_desaturation, emergencies.flat_flow_with_falling_spo2, emergencies.unreadable_ecg_and_lost_pulse],
+)
+def test_an_alert_is_stored_within_5_s_of_the_samples_that_meet_its_criterion(stack, study, drawn):
+    emergency = drawn(Night(), 60)
+    bed = PushedBed(stack, study, emergency.night)
+    bed.push_until(emergency.criterion_s - 3)
+    bed.until_processed()
+    assert bed.alerts() == []
+
+    sent_at_s = time.time()
+    bed.push_until(emergency.criterion_s + 1)
+    (alert,) = stack.until(bed.alerts)
+    assert (alert.kind, alert.priority) == (emergency.kind, emergency.priority)
+    assert 1 + alert.raised_at.timestamp() - sent_at_s < 5
+    bed.end()
+
+
+def test_kill_9_neither_loses_nor_doubles_an_alert_nor_undoes_its_acknowledgement(stack, study):
+    night = Night().set(Role.SPO2, 75, 60, 100).set(Role.SPO2, 75, 130, 170).set(OXIMETER, 0, 200)
+    bed = PushedBed(stack, study, night)
+    bed.push_until(95)
+    status = bed.until_processed()
+    assert (status.spo2, status.rhythm, set(status.sensors.values())) == (75, "no_af", {"ok"})
+    (first,) = stack.until(bed.alerts)
+    bed.ask(lambda store: store.acknowledge(study, first.id, "night nurse"))
+    bed.push_until(150)
+    bed.until_processed()
+
+    for name in ("severity", "oximetry"):
+        stack.local.children[name].process.kill()
+        stack.local.children[name].process.wait()
+    stack.until_healthy()
+    bed.push_until(330)
+    bed.end()
+    stack.until(lambda: bed.ask(lambda store: store.status(study)) is None)
+    low, off = bed.alerts()
+    assert (low.id, low.raised_at, low.occurrences, low.acknowledged_by) == (
+        first.id,
+        first.raised_at,
+        2,
+        "night nurse",
+    )
+    assert (off.kind, off.fired_s, off.end_s, off.is_open) == (Kind.SENSOR_OFF, 320, 330, True)
