@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -62,3 +66,10 @@ def test_an_unusable_night_gives_a_reason_and_no_figure(analyser, ecg, rate_hz, 
     summary = hearts.summarise(analyser, ecg, rate_hz)
     assert reason in summary.reason
     assert summary == EcgSummary(reason=summary.reason)
+
+
+def test_loading_the_network_leaves_no_telemetry_identifier(tmp_path):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
+    program = "from sleepward_ecg.model import EcgModel; EcgModel()"
+    subprocess.run([sys.executable, "-c", program], env=inherited | {"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.iterdir()) == []

@@ -1,5 +1,6 @@
 """Runs the exported networks on one window."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,9 @@ SHIPPED_MODEL = MODELS_DIR / "ecg.onnx"
 INFO_KEY = "sleepward"
 FORMAT = 1  # Changes with the window, its conditioning or the graph's inputs and outputs.
 BEAT_THRESHOLD = 0.5
+
+# onnxruntime's wheels report to Microsoft and store a device id, unless this is set before they load.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 class ModelInfo(msgspec.Struct, frozen=True):
@@ -38,6 +42,7 @@ class EcgModel:
     def __init__(self, path: Path | None = None) -> None:
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()  # For a program that loaded it first.
         path = path or SHIPPED_MODEL
         if not path.is_file():
             raise SleepwardError(f"The ECG model {path} does not exist.")
