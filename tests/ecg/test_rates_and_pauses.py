@@ -1,9 +1,14 @@
+import msgspec
 import numpy as np
 import pytest
 
+from sleepward_shared import codec
+from sleepward_shared.analyser import Night
 from sleepward_shared.context import Context, Span, Stage, StageSpan, Therapy, TherapySpan
+from sleepward_shared.signals import Channel, Role
 from tests.ecg import hearts
 from tests.ecg.hearts import RATE_HZ
+from tests.support.nights import extract
 
 
 def with_gap(gap_s, blocked=False):
@@ -118,6 +123,23 @@ def test_a_lead_that_is_off_is_no_pause_no_af_and_in_no_denominator(analyser, fi
     assert summary.mean_hr_bpm == pytest.approx(60, abs=1)
     assert 120 - duration_s - 35 <= summary.analysed_s <= 120 - duration_s + 1
     assert summary.analysed_s + summary.noise_s + summary.no_signal_s == 120
+
+
+@pytest.mark.parametrize("duration_s", [4, 12, 25])
+@pytest.mark.parametrize("noise_mv", [0.001, 0.004, 0.02])
+def test_a_quiet_lead_off_is_left_to_the_reader(analyser, noise_mv, duration_s):
+    """The live lead has 0.008 mV of noise."""
+    ecg = with_lead_off(lambda t: np.random.default_rng(1).normal(0, noise_mv, len(t)), duration_s)
+    summary = hearts.summarise(analyser, ecg)
+    assert (summary.pause_count, len(summary.doubtful_gaps), summary.bradycardia) == (0, 1, ())
+
+
+def test_features_stored_without_their_hiss_still_give_their_pause(analyser):
+    signals = {Channel(Role.ECG, RATE_HZ): with_gap(6)}
+    stored = msgspec.structs.asdict(extract(analyser, signals, 120))
+    del stored["hiss"]
+    features = codec.decode(codec.encode(stored), analyser.features_type)
+    assert analyser.summarise(Night({Role.ECG: next(iter(signals))}, 120, features, Context(), True)).pause_count == 1
 
 
 def test_a_short_dead_flat_line_is_left_to_the_reader(analyser):

@@ -14,6 +14,7 @@ from sleepward_shared.signals import Channel, Role, Samples
 EPOCH_S = 30
 MARGIN_S = (WINDOW_S - EPOCH_S) // 2
 REFRACTORY_S = 0.2
+_PARTS_PER_S = 5
 
 
 class EcgState(msgspec.Struct):
@@ -35,6 +36,8 @@ class EcgFeatures(msgspec.Struct, frozen=True):
     peak: NDArray[np.float32]  # Of the conditioned signal.
     baseline: NDArray[np.float32]  # The raw mean.
     roughness: NDArray[np.float32]  # The mean step between raw samples, which hum and hiss raise.
+    # The noise between the waves. A night that began under an earlier release lacks it for its first seconds.
+    hiss: NDArray[np.float32] = msgspec.field(default_factory=lambda: np.empty(0, np.float32))
 
 
 def no_features() -> EcgFeatures:
@@ -52,6 +55,8 @@ class EcgExtractor:
         self._channel = channel
         edges = np.round(np.arange(WINDOW_S + 1) * channel.rate_hz).astype(np.intp)
         self._second_starts, self._second_lengths = edges[:-1], np.diff(edges)
+        edges = np.round(np.arange(WINDOW_S * _PARTS_PER_S + 1) * channel.rate_hz / _PARTS_PER_S).astype(np.intp)
+        self._part_starts, self._part_lengths = edges[:-1], np.diff(edges)
         self.state = state or EcgState(np.full(round(WINDOW_S * channel.rate_hz), np.nan, np.float32))
 
     def feed(self, epoch: Epoch) -> EcgFeatures:
@@ -87,12 +92,18 @@ class EcgExtractor:
             peak=np.abs(window).reshape(WINDOW_S, RATE_HZ).max(axis=1)[seconds],
             baseline=self._mean_by_second(recorded)[seconds],
             roughness=self._mean_by_second(np.abs(np.diff(recorded)))[seconds],
+            hiss=self._quietest_by_second(np.abs(np.diff(recorded, 2)))[seconds],
         )
         state.reported_s = until_s
         return features
 
     def _mean_by_second(self, values: Samples) -> Samples:
         return (np.add.reduceat(values, self._second_starts) / self._second_lengths).astype(np.float32)
+
+    def _quietest_by_second(self, values: Samples) -> Samples:
+        means = np.add.reduceat(values, self._part_starts) / self._part_lengths
+        quietest: Samples = means.reshape(WINDOW_S, _PARTS_PER_S).min(axis=1).astype(np.float32)
+        return quietest
 
     def _take_new_beats(
         self, reading: Reading, origin_s: int, until_s: int

@@ -4,6 +4,7 @@ import math
 from enum import Enum, auto
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sleepward_ecg.extractor import EcgFeatures
 from sleepward_shared.context import true_runs
@@ -18,6 +19,7 @@ NOISY_FROM = 0.6
 JOLT_FROM = 2.5
 DRIFT_FROM = 0.8  # An amplifier that recovers from a jolt draws a smooth, empty slope.
 ROUGHER_FROM = 2.0
+HISS_RATIO_LIMITS = (0.6, 2.0)
 LONGEST_PAUSE_S = 30
 LONGEST_FLAT_DOUBT_S = 15
 BLINDING_QUIET_S = 15  # A window this empty is scaled by its ripples, and the beats at its edges can go unseen.
@@ -59,5 +61,13 @@ def cause_of_gap(features: EcgFeatures, beat: int) -> Cause:
         and features.peak[whole].max() < JOLT_FROM * height
         and np.abs(np.diff(features.baseline[whole])).max() < DRIFT_FROM * height
         and features.beat_confidence[beat : beat + 2].min() > SURE_BEAT
+        and _keeps_its_hiss(features, inside, flank_seconds)
     )
     return Cause.PAUSE if is_clean and not is_open and end_s - start_s <= LONGEST_PAUSE_S else Cause.DOUBTFUL
+
+
+def _keeps_its_hiss(features: EcgFeatures, inside: slice, flank_seconds: list[NDArray[np.intp]]) -> bool:
+    """A lead that stays on has the same noise in a pause as between the beats around it."""
+    hiss = np.pad(features.hiss, (len(features.peak) - len(features.hiss), 0), constant_values=np.nan)
+    within, beside = np.median(hiss[inside]), np.array([np.median(hiss[seconds]) for seconds in flank_seconds])
+    return not (within < HISS_RATIO_LIMITS[0] * beside.min() or within > HISS_RATIO_LIMITS[1] * beside.max())
