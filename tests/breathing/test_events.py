@@ -74,6 +74,13 @@ def test_an_infant_breathing_50_times_a_minute_is_followed():
     assert [event.kind for event in summary.events] == ["obstructive_apnoea"]
 
 
+@pytest.mark.parametrize(("effort", "kind"), [(0, "central_apnoea"), (0.5, "obstructive_apnoea")])
+@pytest.mark.parametrize(("breath_s", "missed"), [(1, 2.5), (1, 4), (1, 6), (1.3, 2), (1.3, 4), (1.7, 2)])
+def test_an_infants_short_pause_has_its_kind_wherever_it_falls_in_the_second(breath_s, missed, effort, kind):
+    cycles = [each for n in range(10) for each in (Stretch(missed * breath_s, 0, effort), Stretch(25 + n / 10))]
+    assert kinds(amid_breathing(*cycles, breath_s=breath_s), Context(child_age_years=0.3)) == [kind] * 10
+
+
 @pytest.mark.parametrize("skipped", [14, 30])
 def test_a_recording_may_start_at_the_very_end_of_a_lobe(skipped):
     ((channel, wave),) = draw([Stretch(200)], roles=[Role.AIRFLOW], breath_s=1).items()

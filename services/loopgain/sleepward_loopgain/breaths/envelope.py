@@ -32,6 +32,8 @@ class Envelope:
     baseline: Floats  # A normal breath's excursion, linearised.
     relative: Floats  # The excursion over the baseline; NaN where the signal is lost.
     clarity: Floats  # From 0 for noise to 1 for a clean wave.
+    lobe_middle_s: Floats
+    lobe_peak: Floats
 
     @property
     def valid(self) -> Flags:
@@ -44,6 +46,13 @@ class Envelope:
         """As `relative`, but over the `width_s` seconds that start at each second."""
         excursion = _excursion(self.highest, self.lowest, range(1 - width_s, 1), is_pressure=self.is_pressure)
         return np.where(self.valid, excursion / self.baseline, np.nan)
+
+    def largest_lobe(self, start_s: float, end_s: float) -> float:
+        """As `relative`, but of the lobes between two times, which are known to a tenth of a second."""
+        first, stop = self.lobe_middle_s.searchsorted((start_s, end_s))
+        second = int(start_s)
+        size = float(2 * self.lobe_peak[first:stop].max(initial=0) / self.baseline[second])
+        return np.nan if np.isnan(self.relative[second]) else size
 
 
 def find_envelope(role: Role, channels: Channels, features: BreathingFeatures) -> Envelope | None:
@@ -79,7 +88,9 @@ def find_envelope(role: Role, channels: Channels, features: BreathingFeatures) -
     baseline = np.fmax(baseline_by_second(np.where(lost, np.nan, excursion), ~breathing), _SMALLEST_BASELINE * usual)
     relative = np.where(lost, np.nan, excursion / baseline)
     clarity = np.nan_to_num(2 - 2 * noisiness / _NOISE_ROUGHNESS).clip(0, 1)
-    return Envelope(role, wave, squared, apnoea_share, highest, lowest, baseline, relative, clarity)
+    mine = features.lobe_wave == wave
+    lobes = (features.lobe_start_s[mine] + features.lobe_duration_s[mine] / 2, features.lobe_peak[mine])
+    return Envelope(role, wave, squared, apnoea_share, highest, lowest, baseline, relative, clarity, *lobes)
 
 
 def _excursion(highest: Floats, lowest: Floats, lags: range, *, is_pressure: bool) -> Floats:

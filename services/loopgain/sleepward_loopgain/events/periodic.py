@@ -17,7 +17,8 @@ _CYCLE_CHANGE = 1.4
 _LONGEST_BREATHING_SHARE = 0.85  # Of a cycle.
 _CHILD_BREATHING_S = 20
 _FAIR_SHARE = 0.45  # Of the baseline.
-_TAPERED_SHARE = 0.8  # Of the largest breath between two events, for the first and the last one.
+_TAPERED_PART = 0.25  # Of the breathing between two events, at each end.
+_TAPERED_SHARE = 0.85  # Of the breaths in its middle.
 
 
 def adult_runs(events: Sequence[FlowEvent], amplitude_by_second: Floats) -> list[PeriodicRun]:
@@ -88,7 +89,11 @@ def _cycles_s(run: list[FlowEvent]) -> Floats:
 def _describe(run: list[FlowEvent], amplitude_by_second: Floats) -> PeriodicRun:
     def tapers(before: FlowEvent, after: FlowEvent) -> bool:
         between = np.nan_to_num(amplitude_by_second[round(before.end_s) + 1 : round(after.start_s) - 1])
-        return len(between) > 2 and bool(max(between[0], between[-1]) < _TAPERED_SHARE * between.max())
+        if len(between) <= 2:
+            return False
+        # One breath of middling size at each end is no crescendo.
+        edge = max(1, round(_TAPERED_PART * len(between)))
+        return bool(max(between[:edge].mean(), between[-edge:].mean()) < _TAPERED_SHARE * between[edge:-edge].mean())
 
     return PeriodicRun(
         start_s=run[0].start_s,

@@ -24,6 +24,7 @@ _WINDOW_S = 420
 _SLIGHT_EXPLAINED_SHARE = 0.05  # Of the breaths in scored events: those that the fit takes for the drive's own dips.
 _MOST_EXPLAINED_SHARE = 0.5
 _MOST_DISAGREEMENT = 0.15
+_LARGEST_ERROR = 0.08
 _TOO_FEW = "Flow alone shows loop gain only in the recovery from obstructions, and there were too few."
 _ONLY_A_BEAT = "The events follow each other so steadily that their beat cannot be told from a response to them."
 _MODEL_ERROR = 0.1
@@ -85,6 +86,8 @@ def _fit(series: BreathSeries, *, ended: bool) -> tuple[Controller, Loop]:
 
     loop = loop_for(0)
     loop.require_identified()
+    if loop.standard_error > _LARGEST_ERROR:
+        raise NotIdentifiableError("Too little open breathing lies between the events to pin the loop gain down.")
     # Breath-to-breath variation has a gain of its own, which the shallow input would cancel for unanswered events.
     losses = np.minimum(series.ventilation, 0)[controller.obstructed]
     to_obstructions = loop_for(shallow[controller.obstructed].sum() / (losses.sum() - 1e-9))
