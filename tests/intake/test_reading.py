@@ -45,6 +45,10 @@ def workbook(**sheets):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace("31.5", "31,5"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("54", "５４")
+        .replace("31.5", "３１．５")
+        .replace("43", "４３\u3000ｃｍ")
+        .replace("12", "１２／２４"),
         CLEAN.replace("31.5", '"31,5" '),
         "Sleep clinic, referrals\nAge\n\n" + CLEAN.replace("\nA2", "\n,,,\n\nA2") + "Average,46\n",
         CLEAN.replace("\nA2", "\n" + CLEAN.splitlines()[0] + "\nA2"),

@@ -7,6 +7,7 @@ import msgspec
 from sleepward_ingest.night.alignment import place_annotations
 from sleepward_ingest.night.marks import marks_from
 from sleepward_ingest.readers.source import Annotation, Origin, Source
+from sleepward_ingest.readers.stage_names import SCORING_EPOCH_S
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.marks import Marks
 from sleepward_shared.registration import NightClock
@@ -20,6 +21,7 @@ def marks_of_files(sources: Sequence[Source], clock: NightClock, duration_s: flo
     annotations: list[Annotation] = []
     notes: list[str] = []
     staged_by: Source | None = None
+    own = Marks()
     for source in sources:
         placed, doubts = place_annotations(source, clock, duration_s)
         own = marks_from(placed, duration_s)
@@ -32,12 +34,15 @@ def marks_of_files(sources: Sequence[Source], clock: NightClock, duration_s: flo
         staged_by = source if own.context.stages else staged_by
         annotations += placed
         notes += [*source.notes, *doubts]
-    marks = marks_from(annotations, duration_s)
+    # One file may switch off the lights or the therapy that another switched on.
+    marks = marks_from(annotations, duration_s) if len(sources) > 1 else own
     return msgspec.structs.replace(marks, notes=tuple(dict.fromkeys((*notes, *marks.notes))))
 
 
 def _require_fitting_length(source: Source, placed: Sequence[Annotation], duration_s: float) -> None:
     """With no clock of its own, its length is all that can show a scoring to be another night's."""
+    if all(mark.start_s + (mark.duration_s or SCORING_EPOCH_S) <= duration_s + _LONGEST_OVERHANG_S for mark in placed):
+        return
     marks = marks_from(placed, float("inf"))
     end_s = max((span.end_s for span in (*marks.context.stages, *marks.events)), default=0)
     if end_s > duration_s + _LONGEST_OVERHANG_S:

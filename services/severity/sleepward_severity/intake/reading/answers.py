@@ -30,8 +30,10 @@ class Answers:
         self._units: dict[str, str | None] = {}
         for column, text in sorted(typed, key=lambda answer: answer[0].rank):
             # "NA" and "-" are ids like any other.
-            if text and (column.field in ("patient_id", "study") or not values.is_blank(text)):
-                self._typed.setdefault(column.field, []).append((column, text))
+            is_id = column.field in ("patient_id", "study")
+            answer = text if is_id else values.in_narrow_characters(text)
+            if answer and (is_id or not values.is_blank(answer)):
+                self._typed.setdefault(column.field, []).append((column, answer))
 
     def intake(self) -> Intake:
         age_years = self._measurement("age_years", _YEARS_PER_UNIT, lambda _: "years", (0, 120), " years")

@@ -28,12 +28,18 @@ _NEITHER = _set("other, diverse, divers, d, x, u, non binary, nonbinary, interse
 _AMOUNT = re.compile(r"([+-]?\d+(?:[.,]\d+)?)\s*([a-z]*)\.?\s*")
 _FRACTION = re.compile(r"(?<=\d)(?: ?([¼½¾])| (1/4|1/2|3/4)(?!\d))")
 _DECIMALS = {"¼": ".25", "½": ".50", "¾": ".75", "1/4": ".25", "1/2": ".50", "3/4": ".75"}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)} | {0x3000: ord(" ")}
 _PARTS_IN_UNIT = {"ft": 12, "st": 14}
 _UNIT_MARKS = str.maketrans({"'": "ft", "′": "ft", "’": "ft", '"': "in", "″": "in", "”": "in"})
 
 
 class BadValueError(Exception):
     """Its text follows the column's name in the refusal."""
+
+
+def in_narrow_characters(text: str) -> str:
+    """East Asian keyboards type digits, signs and units at full width. NFKC would also turn 5½ into 51⁄2."""
+    return text.translate(_FULL_WIDTH).strip()
 
 
 def is_blank(text: str) -> bool:
