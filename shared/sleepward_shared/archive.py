@@ -7,8 +7,10 @@ Samples are written at their own positions, so writing a message twice changes n
 """
 
 import contextlib
+import math
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +19,8 @@ import numpy as np
 
 from sleepward_shared.durable import make_folder, sync, write_atomically
 from sleepward_shared.erasure import Tombstones
-from sleepward_shared.messages import Chunk, Gap, Opened, Run, SignalMessage
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.messages import Chunk, Gap, Opened, Run, SignalMessage, check_study_id
 from sleepward_shared.signals import Channel, Excerpt, Role, Samples, Stream
 
 _SAMPLE = np.dtype("<f4")
@@ -27,6 +30,14 @@ _GAP_WRITE_SAMPLES = 1 << 20
 class StreamIndex(msgspec.Struct, frozen=True):
     channels: tuple[Channel, ...]
     format_version: Literal[1] = 1
+
+
+def archived_studies(archive_dir: Path) -> set[str]:
+    studies = set()
+    for path in archive_dir.glob("*/"):
+        with contextlib.suppress(SleepwardError):  # A volume may hold other folders, such as `lost+found`.
+            studies.add(check_study_id(path.name))
+    return studies
 
 
 class StudyArchive:
@@ -65,6 +76,15 @@ class StudyArchive:
     def reaches(self, stream: Stream, time_s: float) -> bool:
         index = self.index(stream)
         return index is not None and all(self._count(stream, c.role) >= c.index_at(time_s) for c in index.channels)
+
+    def whole_seconds(self, streams: Iterable[Stream]) -> int:
+        """How far every channel of these streams reaches."""
+        reached_s = math.inf
+        for stream in streams:
+            if (index := self.index(stream)) is None:
+                return 0
+            reached_s = min(reached_s, *(self._count(stream, c.role) / c.rate_hz for c in index.channels))
+        return math.floor(reached_s)
 
     def excerpt(self, role: Role, start_s: float, end_s: float) -> Excerpt | None:
         """As much of the stretch as has been archived."""
@@ -144,8 +164,12 @@ class _ChannelFile:
         self._next_index = end_index
 
     def write_pause(self, start_s: float, end_s: float) -> None:
-        end = self.channel.index_at(end_s)
-        for first in range(self.channel.index_at(start_s), end, _GAP_WRITE_SAMPLES):
+        """A device that was told that its samples are lost may mark a pause over them. They are kept."""
+        start, end = max(self._next_index, self.channel.index_at(start_s)), self.channel.index_at(end_s)
+        stored = np.fromfile(self.path, _SAMPLE, max(0, end - start), offset=start * _SAMPLE.itemsize)
+        if np.nan_to_num(stored).any():
+            start += len(stored)
+        for first in range(start, end, _GAP_WRITE_SAMPLES):
             self.write(first, np.full(min(_GAP_WRITE_SAMPLES, end - first), np.nan, np.float32))
 
     def sync(self) -> None:

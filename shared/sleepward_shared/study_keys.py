@@ -2,6 +2,8 @@
 
 # A set of the studies whose copy beside the archive is out of date. The severity service works it off.
 UNCOPIED_KEY = "uncopied"
+COPYING_KEY = "copying"  # A set of those whose copy is being written.
+LOST_KEY = "lost"  # A set of the studies that Redis lost, and that had no usable copy.
 PUSH_RECEIVED_KEY = "push:received_s"  # A sorted set: how far each pushed night has been received.
 
 

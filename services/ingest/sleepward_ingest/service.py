@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from sleepward_ingest.streaming.archiving import Archiver, Rescorer
+from sleepward_ingest.streaming.archiving import Archiver, Rescorer, report_disk_space
 from sleepward_ingest.streaming.http import create_app
 from sleepward_ingest.streaming.watch import watch_beds
 from sleepward_shared.messages import RESCORE_TOPIC, Lane
@@ -13,6 +13,7 @@ from sleepward_shared.signals import Stream
 
 def ingest_service(connections: Connections) -> Service:
     settings = connections.settings
+    report_disk_space(settings.archive_dir)
     archiving = [
         Subscription(lane, {lane.topic(s): partial(Archiver, settings.archive_dir, lane, s) for s in Stream})
         for lane in Lane

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ from prometheus_client import Gauge
 from sleepward_ingest.night.chunking import StreamWriter, addressed
 from sleepward_shared.archive import StudyArchive
 from sleepward_shared.context import Span
+from sleepward_shared.durable import make_folder
+from sleepward_shared.erasure import Tombstones
 from sleepward_shared.messages import Finding, Lane, Rescore, Run, SignalMessage
 from sleepward_shared.runtime.handler import LIVE_SAVE_INTERVAL_S, Handler, messages_of
 from sleepward_shared.runtime.ledger import Write
@@ -21,6 +24,8 @@ from sleepward_shared.signals import Stream
 logger = logging.getLogger(__name__)
 
 _BLOCKED = Gauge("sleepward_archive_blocked", "Consumers that wait because the archive cannot be written.")
+_FREE = Gauge("sleepward_archive_free_bytes", "Free space on the archive's disk.")
+_SIZE = Gauge("sleepward_archive_size_bytes", "The size of the archive's disk.")
 _RETRY_S = 5
 _REPLAY_SAVE_INTERVAL_S = 2.0
 # The analysers can finish a night before the archive has caught up with it.
@@ -32,6 +37,12 @@ async def archive_reaches(archive: StudyArchive, stream: Stream, time_s: float) 
     while not (reached := archive.reaches(stream, time_s)) and time.monotonic() < deadline_s:  # noqa: ASYNC110
         await asyncio.sleep(0.2)
     return reached
+
+
+def report_disk_space(archive_dir: Path) -> None:
+    make_folder(archive_dir)
+    _FREE.set_function(lambda: shutil.disk_usage(archive_dir).free)
+    _SIZE.set_function(lambda: shutil.disk_usage(archive_dir).total)
 
 
 class Archiver(Handler[SignalMessage]):
@@ -84,7 +95,8 @@ class Rescorer(Handler[Rescore]):
     async def handle(self, records: Sequence[Record[Rescore]]) -> None:
         for request in messages_of(records):
             for stream in request.streams:
-                await self._publish(request, stream)
+                if not Tombstones(self._archive_dir).covers(request.run.study):
+                    await self._publish(request, stream)
 
     async def _publish(self, request: Rescore, stream: Stream) -> None:
         archive = StudyArchive(self._archive_dir, request.run)

@@ -1,3 +1,3 @@
-from fastapi import APIRouter
+from sleepward_severity.http.storage import erasure, recoveries
 
-routers: list[APIRouter] = []
+routers = [erasure.router, recoveries.router]

@@ -1,0 +1,52 @@
+"""A lab's settings, its token, and the files that the settings name, such as a channel map or a model."""
+
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from zipfile import ZipFile
+
+import dotenv
+
+from sleepward.backup.file import SETTINGS, TOKEN
+from sleepward_shared.durable import make_folder, write_atomically
+from sleepward_shared.settings import Settings
+
+# The old machine's servers, which must not be reached from a restored home.
+_ADDRESSES = ("SLEEPWARD_KAFKA_", "SLEEPWARD_REDIS_URL", "SLEEPWARD_API_URL", "SLEEPWARD_INGEST_URL")
+
+
+def add_settings(backup: ZipFile, settings: Settings) -> None:
+    if (own := settings.home / "settings.env").exists():
+        backup.writestr(SETTINGS, own.read_bytes())
+    if settings.api_token:
+        backup.writestr(TOKEN, settings.require("api_token"))
+    for name, value in settings:
+        if isinstance(value, Path) and value.is_file():
+            suffix = value.suffix if value.suffix[1:].isalnum() and value.suffix.isascii() else ""
+            backup.writestr(f"settings/files/{name}{suffix}", value.read_bytes())
+
+
+def restore_settings(backup: ZipFile, settings: Settings) -> Iterator[str]:
+    """Gives what the user should know."""
+    names, home = backup.namelist(), settings.home.absolute()
+    if TOKEN in names:
+        write_atomically(settings.stack_file, b"SLEEPWARD_API_TOKEN='%b'\n" % backup.read(TOKEN))
+    files = [PurePosixPath(name) for name in names if name.startswith("settings/files/")]
+    if SETTINGS not in names and not files:
+        return
+    target = home / "settings.env"
+    if target.exists():
+        target = home / "settings.env.from-backup"
+        yield f"Your settings.env is kept. The backup's is in {target}."
+    text = backup.read(SETTINGS).decode("utf-8-sig") if SETTINGS in names else ""
+    write_atomically(target, text.encode())
+    values = dotenv.dotenv_values(target)
+    for variable in [each for each in values if each.startswith(_ADDRESSES)]:
+        dotenv.unset_key(target, variable)
+        yield f"{variable} is left out of the restored settings, as the data is now in this home."
+    for file in files:
+        variable = f"SLEEPWARD_{file.stem.upper()}"
+        if not Path(values.get(variable) or "").is_file():
+            make_folder(home / "restored")
+            write_atomically(path := home / "restored" / file.name, backup.read(str(file)))
+            dotenv.set_key(target, variable, str(path))
+            yield f"{variable} in {target.name} now names {path}."

@@ -1,0 +1,97 @@
+"""sleepward backup, restore and dead-letters"""
+
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from sleepward.console import messages
+from sleepward_shared.errors import OutageError, SleepwardError
+
+T = TypeVar("T")
+
+
+def backup(file: Annotated[Path, typer.Argument(help="A new ZIP file. It holds patient data, unencrypted.")]) -> None:
+    """Back up every study, the signals, users, the audit log and the settings. The stack may be running."""
+    from redis.asyncio import Redis
+
+    from sleepward.backup.saving import Saved, save
+    from sleepward.backup.servers import Servers
+    from sleepward_shared.settings import load_settings
+
+    if file.exists() or not file.parent.is_dir():
+        raise SleepwardError(f"{file} exists already, or its folder does not. Name a new file.")
+    settings = load_settings()
+    if not settings.archive_dir.is_dir():
+        raise SleepwardError(f"There is no archive in {settings.home}. Set SLEEPWARD_HOME to the stack's home.")
+
+    async def save_from(servers: Servers) -> Saved:
+        async with Redis.from_url(servers.redis_url) as redis:
+            return await save(file, redis, settings)
+
+    with Servers(settings) as servers:
+        saved = _run(save_from(servers))
+    if saved.lacking_signals:
+        messages.print(f"The archive lacks some signals of: {', '.join(saved.lacking_signals)}")
+    typer.echo(f"Backed up to {file} ({file.stat().st_size / 1e6:.1f} MB). Studies: {len(saved.manifest.studies)}.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `sleepward backup` wrote.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Where there is data, replace its users, tokens and audit log.")
+    ] = False,
+    check: Annotated[bool, typer.Option("--check", help="Only verify the file.")] = False,
+) -> None:
+    """Verify a backup and restore it. The services must be stopped."""
+    from sleepward.backup import restoring
+    from sleepward.backup.file import open_verified
+    from sleepward.backup.servers import Servers
+    from sleepward_shared.settings import load_settings
+
+    opened, manifest = open_verified(file)
+    with opened:
+        if not check:
+            with Servers(settings := load_settings()) as servers:
+                for note in _run(restoring.restore(opened, manifest, servers, settings, replace=replace)):
+                    messages.print(note)
+    done = "Verified" if check else "Restored"
+    typer.echo(f"{done} the backup of {manifest.made_at:%Y-%m-%d %H:%M} UTC. Studies: {len(manifest.studies)}.")
+
+
+def dead_letters(
+    study: Annotated[str | None, typer.Option(help="Only this study's.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="A JSON object on each line.")] = False,
+) -> None:
+    """List the messages that could not be used, and the analyses that failed, in the last three days."""
+    import msgspec
+
+    from sleepward.dead_letters import read_dead_letters
+    from sleepward_shared.settings import load_settings
+
+    letters = [(at, each) for at, each in _run(read_dead_letters(load_settings())) if study in (None, each.study)]
+    for at, letter in letters:
+        if as_json:
+            typer.echo(msgspec.json.encode({"at": at, **msgspec.structs.asdict(letter)}))
+        else:
+            place = f"{letter.topic}[{letter.partition}]@{letter.offset}"
+            typer.echo(f"{at:%Y-%m-%d %H:%M:%SZ}  {letter.study or '-'}  {letter.service}  {place}  {letter.reason}")
+    if not letters:
+        messages.print("There are no dead letters.")
+
+
+def _run(work: Coroutine[None, None, T]) -> T:
+    import asyncio
+    import logging
+
+    from aiokafka.errors import KafkaError
+    from redis.exceptions import RedisError
+
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    try:
+        return asyncio.run(work)
+    except RedisError as error:
+        raise OutageError(f"Redis cannot be used: {error}") from None
+    except KafkaError as error:
+        raise OutageError(f"Kafka cannot be used: {type(error).__name__}.") from None

@@ -1,0 +1,41 @@
+"""Erases a study, from a page or by the API."""
+
+from fastapi import APIRouter, Request, Response, status
+
+from sleepward_severity.http.dependencies import AppResources
+from sleepward_severity.http.responses import page
+from sleepward_severity.http.storage.gate import AppKeeper
+from sleepward_severity.http.uploads import read_form
+from sleepward_shared.erasure import ERASED_KEY
+from sleepward_shared.errors import NotFoundError
+from sleepward_shared.runtime.auth import Permission, needs
+from sleepward_shared.runtime.http import StudyId, json_response
+
+router = APIRouter(dependencies=[needs(Permission.ADMINISTER)])
+
+
+@router.delete("/api/studies/{study_id}")
+async def erase(study: StudyId, keeper: AppKeeper) -> Response:
+    return json_response({"study": study, "redis_files_rewritten": await keeper.erase(study)})
+
+
+@router.get("/studies/{study_id}/erase")
+async def erase_page(study: StudyId, request: Request, resources: AppResources, keeper: AppKeeper) -> Response:
+    if not await keeper.knows(study):
+        raise NotFoundError("There is no such study.")
+    if await resources.redis.sismember(ERASED_KEY, study):
+        return page(request, "storage/erased.html", study=study, is_rewritten=True)
+    return await _form(request, resources, study, typed=None)
+
+
+@router.post("/studies/{study_id}/erase")
+async def erase_from_page(study: StudyId, request: Request, resources: AppResources, keeper: AppKeeper) -> Response:
+    if (typed := (await read_form(request)).get("confirmation", "").strip()) != study:
+        return await _form(request, resources, study, typed)
+    return page(request, "storage/erased.html", study=study, is_rewritten=await keeper.erase(study))
+
+
+async def _form(request: Request, resources: AppResources, study: str, typed: str | None) -> Response:
+    headline = (await resources.store.headlines([study])).get(study)
+    code = status.HTTP_200_OK if typed is None else status.HTTP_422_UNPROCESSABLE_CONTENT
+    return page(request, "storage/erase.html", code, study=study, headline=headline, typed=typed)

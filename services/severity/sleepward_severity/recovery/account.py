@@ -1,0 +1,74 @@
+"""The account that an administrator is given of each rebuild."""
+
+import logging
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from redis.asyncio import Redis
+
+from sleepward_severity.recovery.erasing import ERASING_KEY, members
+from sleepward_shared.study_keys import LOST_KEY, UNCOPIED_KEY
+
+logger = logging.getLogger(__name__)
+
+UNREAD_KEY = "recoveries:unread"  # How many of them no administrator has marked as read.
+_RECOVERIES_KEY = "recoveries"  # A list of `Recovery`, the oldest first.
+
+
+class Recovery(msgspec.Struct, frozen=True, kw_only=True):
+    """It names no study, so that erasure need not rewrite it. `LOST_KEY` names those that are gone."""
+
+    format_version: Literal[1] = 1
+    found_at: datetime
+    redis_was_at: datetime | None  # The last change that Redis still knew, if any.
+    rebuilt_studies: int
+    lost_studies: int
+    erased_again: int
+
+    @property
+    def text(self) -> str:
+        if self.redis_was_at is None:
+            what, access = "Redis had lost its data", "Users, tokens and the audit log are gone: restore a backup."
+        else:
+            what = f"Redis had gone back to {self.redis_was_at:%Y-%m-%d %H:%M:%S} UTC or a little later"
+            access = (
+                "Later audit entries and changes to users, passwords and tokens are gone:"
+                " a user disabled or a token revoked since then works again."
+            )
+        return (
+            f"{what}. Studies rebuilt from their copies: {self.rebuilt_studies}. Studies with no usable copy:"
+            f" {self.lost_studies}. Studies erased again: {self.erased_again}. {access}"
+        )
+
+
+class Account(msgspec.Struct, frozen=True):
+    recoveries: list[Recovery]  # The newest first.
+    unread_recoveries: int
+    lost_studies: list[str]
+    uncopied_studies: int
+    unfinished_erasures: int
+
+
+async def record(redis: Redis, recovery: Recovery) -> None:
+    async with redis.pipeline() as transaction:
+        await transaction.rpush(_RECOVERIES_KEY, msgspec.json.encode(recovery)).incr(UNREAD_KEY).execute()
+    logger.error("%s See /admin/storage.", recovery.text)
+
+
+async def read_account(redis: Redis) -> Account:
+    return Account(
+        [msgspec.json.decode(each, type=Recovery) for each in reversed(await redis.lrange(_RECOVERIES_KEY, 0, -1))],
+        int(await redis.get(UNREAD_KEY) or 0),
+        sorted(await members(redis, LOST_KEY)),
+        await redis.scard(UNCOPIED_KEY),
+        await redis.scard(ERASING_KEY),
+    )
+
+
+async def mark_as_read(redis: Redis) -> None:
+    """A lost study stays named until it is back, or erased."""
+    await redis.delete(UNREAD_KEY)
+    for study in await members(redis, LOST_KEY):
+        if await redis.exists(f"study:{study}"):
+            await redis.srem(LOST_KEY, study)

@@ -1,0 +1,145 @@
+"""All that Redis holds of one study, as a value and as a file beside its signals."""
+
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from redis.asyncio import Redis
+from redis.asyncio.client import Pipeline
+
+from sleepward_severity.alerts.store import ALERTED_KEY, LIVE_KEY
+from sleepward_severity.recovery.keys import READ_KEYS, StoredKey, key_names, stored_keys
+from sleepward_severity.review.shelves import Shelf
+from sleepward_severity.store import INDEX_KEYS, OUTBOX_KEY
+from sleepward_severity.ward.stay import WAITING_KEY
+from sleepward_shared import codec
+from sleepward_shared.durable import make_folder, write_atomically
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.study_keys import PUSH_RECEIVED_KEY, push_night_key
+
+FILE_NAME = "study.msgpack"
+# The structures across studies in which a study's id may stand.
+SORTED_SETS = (*INDEX_KEYS, PUSH_RECEIVED_KEY)
+SETS = (LIVE_KEY, ALERTED_KEY, WAITING_KEY)
+
+
+class DamagedCopyError(SleepwardError):
+    pass
+
+
+class StudyCopy(msgspec.Struct, frozen=True):
+    study: str
+    keys: list[StoredKey]
+    scores: dict[str, float]  # In those of `SORTED_SETS` that hold it.
+    sets: list[str]
+
+    @property
+    def exists(self) -> bool:
+        return any(key.name.decode() == f"study:{self.study}" for key in self.keys)
+
+    @property
+    def stamp(self) -> int:
+        """That of the last copy that was made of this state. A later copy has a greater one."""
+        return next((int(key.rows[0][0]) for key in self.keys if key.name.decode() == stamp_key(self.study)), 0)
+
+    def encode(self) -> bytes:
+        content = codec.encode(self)
+        return codec.encode(_File(1, zlib.crc32(content), content))
+
+    @classmethod
+    def decode(cls, payload: bytes) -> "StudyCopy":
+        try:
+            file = codec.decode(payload, _File)
+            if zlib.crc32(file.content) == file.crc32:
+                return codec.decode(file.content, cls)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            pass
+        raise DamagedCopyError("The copy of a study is damaged, or from a later version of Sleepward.")
+
+    async def put_back(self, redis: Redis, present_keys: Collection[str]) -> None:
+        async with redis.pipeline() as transaction:
+            remove(transaction, self.study, present_keys)
+            for key in self.keys:
+                key.write(transaction)
+            for name, score in self.scores.items():
+                transaction.zadd(name, {self.study: score})
+            for name in self.sets:
+                transaction.sadd(name, self.study)
+            if Shelf.RUNNING.key in self.scores:
+                transaction.sadd(OUTBOX_KEY, f"{self.study} rebuilt")
+            await transaction.execute()
+
+
+class _File(msgspec.Struct, frozen=True):
+    format_version: Literal[1]
+    crc32: int
+    content: bytes
+
+
+class CopyFiles:
+    def __init__(self, archive_dir: Path) -> None:
+        self._dir = archive_dir
+
+    def read(self, study: str) -> StudyCopy | None:
+        try:
+            return StudyCopy.decode((self._dir / study / FILE_NAME).read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def write(self, copy: StudyCopy) -> None:
+        make_folder(self._dir / copy.study)
+        write_atomically(self._dir / copy.study / FILE_NAME, copy.encode())
+
+    def copied(self) -> set[str]:
+        return {path.parent.name for path in self._dir.glob(f"*/{FILE_NAME}")}
+
+
+def stamp_key(study: str) -> str:
+    return f"study:{study}:copied"
+
+
+def study_of(key: str) -> str | None:
+    """The study that a key belongs to, leaving out the workers' state, which Kafka gives again."""
+    for prefix in ("study:", push_night_key("")):
+        if key.startswith(prefix):
+            return key.removeprefix(prefix).partition(":")[0]
+    return None
+
+
+def by_study(keys: Iterable[str]) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for key in keys:
+        if study := study_of(key):
+            grouped.setdefault(study, []).append(key)
+    return grouped
+
+
+async def keys_of(redis: Redis, study: str) -> set[str]:
+    """Some of them may not exist."""
+    return {f"study:{study}", stamp_key(study), push_night_key(study), *await key_names(redis, f"study:{study}:*")}
+
+
+def queue_reads(transaction: Pipeline, study: str, keys: Collection[str]) -> None:
+    """`copy_from` takes their replies, which must be the transaction's last."""
+    transaction.eval(READ_KEYS, len(keys), *keys)
+    for name in SORTED_SETS:
+        transaction.zscore(name, study)
+    for name in SETS:
+        transaction.sismember(name, study)
+
+
+def copy_from(study: str, replies: Sequence[Any]) -> StudyCopy:
+    keys, *places = replies[-1 - len(SORTED_SETS) - len(SETS) :]
+    scores = {name: score for name, score in zip(SORTED_SETS, places, strict=False) if score is not None}
+    sets = [name for name, is_member in zip(SETS, places[len(SORTED_SETS) :], strict=True) if is_member]
+    return StudyCopy(study, stored_keys(keys), scores, sets)
+
+
+def remove(transaction: Pipeline, study: str, keys: Collection[str]) -> None:
+    transaction.delete(f"study:{study}", *keys)
+    for name in SORTED_SETS:
+        transaction.zrem(name, study)
+    for name in SETS:
+        transaction.srem(name, study)

@@ -1,0 +1,200 @@
+"""Keeps a copy of each study beside the archive, and notices when Redis has fallen behind those copies.
+
+Each round of copying takes a stamp, the time in microseconds, which goes into Redis and then into the archive. So an
+archive whose stamp is the greater shows that Redis has lost something.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from filelock import AsyncFileLock
+from prometheus_client import Gauge
+from redis.asyncio import Redis
+from redis.exceptions import WatchError
+
+from sleepward_severity.recovery import copies
+from sleepward_severity.recovery.account import UNREAD_KEY, record
+from sleepward_severity.recovery.erasing import ERASING_KEY, begin_erasures, finish_erasures, members
+from sleepward_severity.recovery.keys import key_names
+from sleepward_severity.recovery.rebuild import rebuild
+from sleepward_severity.store import StudyStore
+from sleepward_shared.archive import archived_studies
+from sleepward_shared.durable import make_folder, write_atomically
+from sleepward_shared.erasure import ERASED_KEY, Tombstones
+from sleepward_shared.errors import NotFoundError, OutageError, SleepwardError
+from sleepward_shared.study_keys import COPYING_KEY, LOST_KEY, UNCOPIED_KEY
+
+logger = logging.getLogger(__name__)
+
+STAMP_KEY = "copied"
+STAMP_FILE = ".copied"
+RESTORING_FILE = ".restoring"
+
+_UNCOPIED = Gauge("sleepward_uncopied_studies", "Studies whose copy beside the archive is out of date.")
+_ERASING = Gauge("sleepward_unfinished_erasures", "Erasures that are not finished.")
+_UNREAD = Gauge("sleepward_unread_recoveries", "Rebuilds of Redis whose account no administrator has read.")
+_POLL_S = 0.5
+_RETRY_S = 30
+_LOCK_WAIT_S = 5
+_STUDIES_A_ROUND = 8
+_STAMP_STUDY = "if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('SET', KEYS[2], ARGV[1]) end"
+
+
+class Keeper:
+    def __init__(self, redis: Redis, store: StudyStore, archive_dir: Path) -> None:
+        self._redis = redis
+        self._store = store
+        self._dir = archive_dir
+        self._files = copies.CopyFiles(archive_dir)
+        self._tombstones = Tombstones(archive_dir)
+        self._turn, self._erasing = asyncio.Lock(), asyncio.Lock()
+        self._has_surveyed = False
+
+    async def run(self) -> None:
+        await asyncio.gather(self._keep_copying(), self._keep_erasing())
+
+    async def ready(self) -> None:
+        """Returns once Redis holds all that the archive does. Await it before any study is read or changed."""
+        while not self._has_surveyed or await self._is_behind():
+            try:
+                async with self._locked():
+                    await self._catch_up()
+            except TimeoutError:
+                logger.info("Waiting for another severity service, which holds the archive's lock")
+
+    async def copy(self, changed: Collection[str] = ()) -> bool:
+        """Copies these studies, and a few of those that wait. False if the archive cannot be written for now."""
+        if changed:
+            await self._redis.sadd(UNCOPIED_KEY, *changed)
+        try:
+            async with self._locked():
+                waiting = cast(list[bytes], await self._redis.srandmember(UNCOPIED_KEY, _STUDIES_A_ROUND))
+                studies = {*changed, *(study.decode() for study in waiting), *await members(self._redis, COPYING_KEY)}
+                await self._copy(studies)
+        except OSError as error:
+            logger.error("Studies cannot be copied to the archive, and are in Redis alone: %s", error.strerror)
+            return False
+        return True
+
+    async def erase(self, study: str) -> bool:
+        """Returns as `finish_erasures` does. Once the tombstone is written, a crash only delays the rest."""
+        if not await self.knows(study):
+            raise NotFoundError("There is no such study.")
+        try:
+            async with self._locked():
+                await asyncio.to_thread(self._tombstones.add, study)
+                await self._copy(())  # A new stamp, so that a Redis which forgets the erasure is noticed.
+                await begin_erasures(self._redis, self._dir)
+            async with self._erasing:
+                return await finish_erasures(self._redis, self._dir)
+        except OSError as error:
+            cause = error.strerror or "another severity service holds its lock"
+            raise OutageError(f"The archive cannot be changed: {cause}. Mend that, and erase again.") from error
+
+    async def knows(self, study: str) -> bool:
+        return bool(
+            await self._redis.exists(f"study:{study}") or (self._dir / study).is_dir() or self._tombstones.covers(study)
+        )
+
+    async def _keep_copying(self) -> None:
+        while True:
+            await self.ready()
+            _UNCOPIED.set(waiting := await self._redis.scard(UNCOPIED_KEY) + await self._redis.scard(COPYING_KEY))
+            _UNREAD.set(int(await self._redis.get(UNREAD_KEY) or 0))
+            if waiting and not await self.copy():
+                await asyncio.sleep(_RETRY_S)
+            elif waiting <= _STUDIES_A_ROUND:
+                await asyncio.sleep(_POLL_S)
+
+    async def _keep_erasing(self) -> None:
+        while True:
+            _ERASING.set(await self._redis.scard(ERASING_KEY))
+            try:
+                async with self._erasing:
+                    await finish_erasures(self._redis, self._dir)
+            except (OutageError, OSError) as error:
+                cause = error.strerror if isinstance(error, OSError) else error
+                logger.error("An erasure is not finished, and will be tried again: %s", cause)
+                await asyncio.sleep(_RETRY_S)
+            await asyncio.sleep(2 * _POLL_S)
+
+    async def _catch_up(self) -> None:
+        if (self._dir / RESTORING_FILE).exists():
+            raise SleepwardError("A restore was cut short. Run the same `sleepward restore` again.")
+        if self._has_surveyed and not await self._is_behind():
+            return
+        # Folders first: a study is in Redis before it has one.
+        archived = await asyncio.to_thread(archived_studies, self._dir)
+        stored = {key.removeprefix("study:") for key in await key_names(self._redis, "study:*") if key.count(":") == 1}
+        unknown = archived - stored - await members(self._redis, LOST_KEY) - self._tombstones.studies()
+        if unknown or await self._is_behind():
+            stamp = int(await self._redis.get(STAMP_KEY) or 0)
+            was_at = datetime.fromtimestamp(stamp // 10**6, UTC) if stamp else None
+            await record(self._redis, await rebuild(self._redis, self._store, self._dir, was_at))
+            await self._redis.set(STAMP_KEY, max(stamp, archive_stamp(self._dir)))
+        await begin_erasures(self._redis, self._dir)
+        # Studies from before copies were kept, or whose archive was lost.
+        if uncopied := stored - await asyncio.to_thread(self._files.copied) - await members(self._redis, ERASED_KEY):
+            await self._redis.sadd(UNCOPIED_KEY, *uncopied)
+        self._has_surveyed = True
+
+    async def _is_behind(self) -> bool:
+        # In this order, as a stamp reaches Redis first.
+        return archive_stamp(self._dir) > int(await self._redis.get(STAMP_KEY) or 0)
+
+    async def _copy(self, studies: Collection[str]) -> None:
+        while (taken := await self._take_copies(studies)) is None:
+            await self._catch_up()
+        stamp, study_copies = taken
+        await asyncio.to_thread(self._write, stamp, study_copies)
+        if studies:
+            await self._redis.srem(COPYING_KEY, *studies)
+
+    async def _take_copies(self, studies: Collection[str]) -> tuple[int, list[copies.StudyCopy]] | None:
+        """None if Redis is behind, as its state must then not replace the copies."""
+        async with self._redis.pipeline() as transaction:
+            await transaction.watch(STAMP_KEY)
+            if (last_stamp := int(await transaction.get(STAMP_KEY) or 0)) < archive_stamp(self._dir):
+                return None
+            stamp = max(last_stamp + 1, time.time_ns() // 1000)
+            transaction.multi()  # type: ignore[no-untyped-call]
+            transaction.set(STAMP_KEY, stamp)
+            reply_ends = []
+            for study in studies:
+                # A change from here on marks the study anew, and a crash leaves it in the second set.
+                await self._redis.smove(UNCOPIED_KEY, COPYING_KEY, study)
+                transaction.eval(_STAMP_STUDY, 2, f"study:{study}", copies.stamp_key(study), stamp)
+                copies.queue_reads(transaction, study, await copies.keys_of(self._redis, study))
+                reply_ends.append(len(transaction))
+            try:
+                replies = await transaction.execute()
+            except WatchError:
+                return None
+        return stamp, [copies.copy_from(study, replies[:end]) for study, end in zip(studies, reply_ends, strict=True)]
+
+    def _write(self, stamp: int, study_copies: Collection[copies.StudyCopy]) -> None:
+        write_atomically(self._dir / STAMP_FILE, b"%d" % stamp)
+        for copy in study_copies:
+            if copy.exists and not self._tombstones.covers(copy.study):
+                self._files.write(copy)
+
+    @asynccontextmanager
+    async def _locked(self) -> AsyncIterator[None]:
+        """Against other severity services too."""
+        async with self._turn:
+            make_folder(self._dir)
+            async with AsyncFileLock(self._dir / ".lock", _LOCK_WAIT_S, mode=0o600, run_in_executor=False):
+                yield
+
+
+def archive_stamp(archive_dir: Path) -> int:
+    try:
+        return int((archive_dir / STAMP_FILE).read_bytes())
+    except FileNotFoundError:
+        return 0

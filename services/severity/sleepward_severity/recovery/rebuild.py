@@ -1,0 +1,55 @@
+"""Puts the studies' copies back into a Redis that has lost them."""
+
+import asyncio
+from datetime import UTC, datetime
+from pathlib import Path
+
+from redis.asyncio import Redis
+
+from sleepward_severity.recovery.account import Recovery
+from sleepward_severity.recovery.copies import CopyFiles, DamagedCopyError, by_study, stamp_key
+from sleepward_severity.recovery.erasing import begin_erasures, members
+from sleepward_severity.recovery.keys import key_names
+from sleepward_severity.store import StudyStore
+from sleepward_shared.archive import StudyArchive, archived_studies
+from sleepward_shared.erasure import ERASED_KEY
+from sleepward_shared.study_keys import LOST_KEY, PUSH_RECEIVED_KEY
+
+
+async def rebuild(redis: Redis, store: StudyStore, archive_dir: Path, redis_was_at: datetime | None) -> Recovery:
+    """A study is put back whole, and only where its copy is newer than what Redis has. It may be run again."""
+    erased_again = await begin_erasures(redis, archive_dir)
+    files, present = CopyFiles(archive_dir), by_study(await key_names(redis))
+    rebuilt, lost = 0, []
+    for study in await asyncio.to_thread(archived_studies, archive_dir) - await members(redis, ERASED_KEY):
+        keys = present.get(study, [])
+        try:
+            copy = await asyncio.to_thread(files.read, study)
+        except DamagedCopyError:
+            lost.append(study)
+            continue
+        if copy is None and f"study:{study}" not in keys:
+            lost.append(study)
+        elif copy and (f"study:{study}" not in keys or copy.stamp > int(await redis.get(stamp_key(study)) or 0)):
+            await copy.put_back(redis, keys)
+            rebuilt += 1
+    if lost:
+        await redis.sadd(LOST_KEY, *lost)
+    await _catch_up_pushed_nights(redis, store, archive_dir)
+    return Recovery(
+        found_at=datetime.now(UTC),
+        redis_was_at=redis_was_at,
+        rebuilt_studies=rebuilt,
+        lost_studies=len(lost),
+        erased_again=erased_again,
+    )
+
+
+async def _catch_up_pushed_nights(redis: Redis, store: StudyStore, archive_dir: Path) -> None:
+    """A copy is not made for each second that a device sends. The archive knows how far they came."""
+    pushed = [study.decode() async for study, _ in redis.zscan_iter(PUSH_RECEIVED_KEY)]
+    for study_id, headline in (await store.headlines(pushed)).items():
+        study = None if headline.state.is_settled else await store.study(study_id)
+        if study and (scoring := study.scoring) and scoring.recording.growing:
+            reached_s = StudyArchive(archive_dir, scoring.run).whole_seconds(scoring.recording.streams)
+            await redis.zadd(PUSH_RECEIVED_KEY, {study_id: reached_s}, gt=True)
