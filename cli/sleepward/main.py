@@ -7,6 +7,7 @@ import typer
 from sleepward.commands import (
     access,
     analyze,
+    backup,
     batch,
     ecg,
     inspect,
@@ -38,6 +39,9 @@ app.command()(senders.follow)
 app.command()(senders.annotate)
 app.command()(stack.token)
 app.command()(stack.serve)
+app.command()(backup.backup)
+app.command()(backup.restore)
+app.command()(backup.dead_letters)
 app.command()(ecg.classify_ecg)
 train.command("ecg")(ecg.train_ecg)
 evaluate.command("ecg")(ecg.evaluate_ecg)

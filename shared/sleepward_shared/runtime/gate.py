@@ -103,9 +103,6 @@ async def require_guard(request: Request) -> None:
     path = f"/api{route.path.removeprefix('/api')}" if is_api(request) else route.path
     request.state.route_name = f"{request.method} {path}"
     if not (request.state.is_open or any(isinstance(each.dependency, Guard) for each in route.dependencies)):
-        if request.state.caller.name == "stack" or request.state.caller.permissions >= {"read", "care"}:
-            request.state.guard = Guard(())
-            return
         raise HTTPException(status.HTTP_403_FORBIDDEN, "This route does not say who may call it, so nobody may.")
 
 

@@ -22,7 +22,9 @@ from sleepward_severity.http.access.browser import read_cookie
 from sleepward_severity.http.access.refusals import refusal_page
 from sleepward_severity.http.access.sign_in import OPEN_PATHS
 from sleepward_severity.http.dependencies import Resources
+from sleepward_severity.http.storage.gate import RecoveryGate
 from sleepward_severity.page.render import content_security_policy
+from sleepward_severity.recovery.keeper import Keeper
 from sleepward_severity.store import StudyStore
 from sleepward_shared.runtime.http import Browsers, service_app
 from sleepward_shared.settings import Settings
@@ -32,6 +34,7 @@ def create_app(settings: Settings, redis: Redis, store: StudyStore) -> FastAPI:
     app = service_app(settings, redis, Browsers(read_cookie, OPEN_PATHS, refusal_page))
     app.state.resources = Resources(settings, redis, store)
     app.state.accounts = Accounts(settings, redis)
+    app.state.keeper = Keeper(redis, store, settings.archive_dir)
     for router in (studies.router, intake_forms.api_router, triage.api_router):
         app.include_router(router, prefix="/api")
     for router in (pages.router, intake_forms.router, triage.router):
@@ -39,6 +42,7 @@ def create_app(settings: Settings, redis: Redis, store: StudyStore) -> FastAPI:
     for area in (access, handoff, labelling, review, storage, ward):
         for router in area.routers:
             app.include_router(router)
+    app.add_middleware(RecoveryGate, keeper=app.state.keeper)
     app.add_middleware(_ProtectiveHeaders)
     return app
 

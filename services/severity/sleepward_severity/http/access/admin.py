@@ -11,6 +11,7 @@ from sleepward_severity.http.access.browser import AppAccounts, actor_of, origin
 from sleepward_severity.http.access.own_account import ticked_roles
 from sleepward_severity.http.responses import page, see_other
 from sleepward_severity.http.uploads import read_form
+from sleepward_severity.recovery.account import UNREAD_KEY
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.messages import check_study_id
 from sleepward_shared.runtime.auth import Permission, needs
@@ -121,8 +122,16 @@ async def _users_page(
     problem: str = "",
     invited: tuple[str, str] | None = None,
 ) -> Response:
-    users = await accounts.users.everyone()
-    return page(request, "access/users.html", code, users=users, typed=typed, problem=problem, invited=invited)
+    return page(
+        request,
+        "access/users.html",
+        code,
+        users=await accounts.users.everyone(),
+        has_unread_loss=int(await request.app.state.resources.redis.get(UNREAD_KEY) or 0),
+        typed=typed,
+        problem=problem,
+        invited=invited,
+    )
 
 
 async def _tokens_page(
