@@ -2,11 +2,12 @@ import json
 
 import numpy as np
 import pytest
+import wfdb
 from typer.testing import CliRunner
 
 from sleepward.main import app
 from sleepward_ecg.model import FORMAT, SHIPPED_MODEL, EcgModel
-from sleepward_ecg.offline.folders import read_folder
+from sleepward_ecg.offline.folders import read_folder, read_record
 from sleepward_ecg.offline.records import Annotations, Rhythm, folds_of
 from sleepward_ecg.offline.scoring import Counts, class_scores, match_beats
 from sleepward_shared.errors import SleepwardError
@@ -113,3 +114,9 @@ def test_mean_f1_leaves_the_noise_class_out():
     scores = class_scores(np.array([0, 0, 1, 2, 3]), np.eye(4)[[0, 2, 1, 2, 0]])
     assert scores.mean_f1 == pytest.approx((1 / 2 + 1 + 2 / 3) / 3)
     assert scores.calibration_error == pytest.approx(2 / 5)
+
+
+def test_annotations_are_timed_by_their_own_resolution(tmp_path):
+    wfdb_folders.write_record(tmp_path, "fine", np.sin(np.arange(2000)))
+    wfdb.wrann("fine", "atr", np.array([1000, 2500]), ["N", "N"], fs=1000, write_dir=str(tmp_path))
+    assert read_record(tmp_path / "fine", "lab").annotations.beat_s.tolist() == [1, 2.5]

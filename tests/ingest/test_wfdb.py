@@ -80,3 +80,24 @@ def test_public_records_read_in_pieces_as_the_reference_reads_them_whole(real_da
             np.testing.assert_array_equal(np.concatenate(pieces), expected.astype(np.float32), f"{path} {track.label}")
     # A record whose later segments are missing, and its layout, which has no samples.
     assert refused == ["3269321_layout.hea", "p000878-2137-10-26-16-57.hea"]
+
+
+def test_labels_and_units_keep_their_letters_beyond_ascii(record):
+    header, _ = record
+    header.write_text(header.read_text().replace("/mV", "/µV").replace("SpO2", "SpO₂"), "utf-8")
+    assert [(track.label, track.unit) for track in read_source(header).tracks] == [("MLII", "µV"), ("SpO₂", "%")]
+    assert Role.SPO2 in open_recording([header]).timeline.channels
+
+
+@pytest.mark.parametrize(("second_unit", "fault"), [("mmHg", None), ("kPa", "its unit differs between segments")])
+def test_segments_in_different_units_are_not_joined(tmp_path, second_unit, fault):
+    for name, unit in (("a", "mmHg"), ("b", second_unit)):
+        wfdb.wrsamp(name, 25, [unit], ["CO2"], np.arange(100.0)[:, None], fmt=["16"], write_dir=str(tmp_path))
+    (tmp_path / "night.hea").write_text("night/2 1 25 200\na 100\nb 100\n")
+    assert read_source(tmp_path / "night.hea").tracks[0].fault == fault
+
+
+def test_a_path_that_the_library_would_take_for_urls_is_refused(record):
+    header, _ = record
+    with pytest.raises(SleepwardError, match="Rename or move it"):
+        read_source(header.rename(header.with_name("bed::1.hea")))

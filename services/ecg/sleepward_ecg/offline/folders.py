@@ -89,10 +89,10 @@ def _read_annotations(path: Path, rate_hz: float, sample_count: int | None) -> A
     if beats is None:
         return None
     is_beat = np.isin(beats.symbol, BEAT_SYMBOLS)
-    beat_s = beats.sample[is_beat] / rate_hz
+    beat_s = beats.sample[is_beat] / beats.fs  # An annotation file may count finer ticks than the signal's samples.
     rhythm = np.zeros(int(max(beat_s[-1] + 1, (sample_count or 0) / rate_hz)), np.int8)
     for sample, note in zip(marks[0].sample, marks[0].aux_note, strict=True):
         if note.startswith("("):
-            rhythm[round(sample / rate_hz) :] = RHYTHM_NOTES.get(note.rstrip("\x00 "), Rhythm.NOT_AF)
+            rhythm[round(sample / marks[0].fs) :] = RHYTHM_NOTES.get(note.rstrip("\x00 "), Rhythm.NOT_AF)
     ectopic = np.isin(beats.symbol, ECTOPIC_SYMBOLS)[is_beat] if beats.extension == "atr" else None
     return Annotations(beat_s, ectopic, rhythm)

@@ -30,6 +30,8 @@ def read_wfdb(path: Path) -> Source:
     if path.stat().st_size > _LARGEST_HEADER_BYTES:
         raise SleepwardError(f"{path} is too large for a WFDB header.")
     name = str(path.absolute().with_suffix(""))
+    if "::" in name:  # The library would take it for a chain of URLs.
+        raise SleepwardError(f"{path} cannot be read with '::' in its path. Rename or move it.")
     with _naming_faults(path):
         header = wfdb.rdheader(name, rd_segments=True)
         require_channel_count(path, header.n_sig)
@@ -43,7 +45,9 @@ def read_wfdb(path: Path) -> Source:
         # A header may leave the length to the file's size, and the library then reads only to the end.
         frames = header.sig_len or wfdb.rdrecord(name, channels=[0], physical=False).sig_len
         require_duration(path, frames / header.fs)
-    layout = segments[0]
+        layout = segments[0]
+        layout_path = path if layout is header else path.with_name(f"{layout.record_name}.hea")
+        labels_and_units = _labels_and_units(layout, layout_path)
 
     def read(channel: int, first_index: int, end_index: int) -> Samples:
         per_frame = layout.samps_per_frame[channel] or 1
@@ -58,11 +62,12 @@ def read_wfdb(path: Path) -> Source:
 
     tracks = tuple(
         Track(
-            label=(layout.sig_name[channel] or "").strip(),
-            unit=layout.units[channel] or "",
+            label=labels_and_units[channel][0],
+            unit=labels_and_units[channel][1],
             rate_hz=header.fs * (per_frame or 1),
             sample_count=frames * (per_frame or 1),
             read=partial(read, channel),
+            fault="its unit differs between segments" if _changes_unit(layout.sig_name[channel], segments) else None,
         )
         for channel, per_frame in enumerate(layout.samps_per_frame)
     )
@@ -79,6 +84,26 @@ def read_wfdb(path: Path) -> Source:
         age_years=float(age[1]) if age and 0 < float(age[1]) <= 120 else None,
         data_files=files,
     )
+
+
+def _labels_and_units(layout: Any, path: Path) -> list[tuple[str, str]]:
+    """The library drops all but ASCII, which turns µV into V and SpO₂ into SpO."""
+    lines = [line.strip() for line in path.read_text("utf-8-sig", errors="replace").splitlines()]
+    signal_lines = [line for line in lines if line and not line.startswith("#")][1:]
+    found = []
+    for line, label, unit in zip(signal_lines, layout.sig_name, layout.units, strict=True):
+        fields = line.split(maxsplit=8)
+        is_cut = not line.isascii() and len(fields) == 9
+        found.append(
+            (fields[8], fields[2].partition("/")[2] or unit) if is_cut else ((label or "").strip(), unit or "")
+        )
+    return found
+
+
+def _changes_unit(name: str | None, segments: list[Any]) -> bool:
+    """The library joins a signal's segments whatever their units."""
+    units = {each.units[each.sig_name.index(name)] for each in segments if name in each.sig_name and each.sig_len != 0}
+    return len(units) > 1
 
 
 @contextmanager

@@ -38,7 +38,7 @@ class BadValueError(Exception):
 
 
 def in_narrow_characters(text: str) -> str:
-    """East Asian keyboards type digits, signs and units at full width. NFKC would also turn 5½ into 51⁄2."""
+    """East Asian keyboards type digits, signs and units at full width. NFKC would make 5½ read as 51/2."""
     return text.translate(_FULL_WIDTH).strip()
 
 
