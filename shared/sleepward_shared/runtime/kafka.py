@@ -30,8 +30,14 @@ _TOPIC_CONFIG = {
 
 def tls_context(settings: Settings) -> ssl.SSLContext | None:
     """Naming an authority asks for TLS too, so that a forgotten switch cannot send signals in the clear."""
-    wanted = settings.kafka_tls or settings.kafka_ca_file
-    return ssl.create_default_context(cafile=settings.kafka_ca_file) if wanted else None
+    if not (settings.kafka_tls or settings.kafka_ca_file):
+        return None
+    try:
+        return ssl.create_default_context(cafile=settings.kafka_ca_file)
+    except OSError:
+        raise SleepwardError(
+            f"SLEEPWARD_KAFKA_CA_FILE names {settings.kafka_ca_file}, which is no readable PEM certificate."
+        ) from None
 
 
 def connection_options(settings: Settings) -> dict[str, Any]:
@@ -107,6 +113,7 @@ async def open_sender(settings: Settings) -> AsyncIterator[Sender]:
         except (KafkaError, TimeoutError) as error:
             raise OutageError(
                 f"Kafka does not answer at {settings.kafka_servers}, or refuses the password or TLS."
+                " Check SLEEPWARD_KAFKA_SERVERS, _PASSWORD and _CA_FILE."
             ) from error
         yield Sender(producer)
     finally:

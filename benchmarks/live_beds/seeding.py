@@ -1,0 +1,68 @@
+"""Beds that are hours into their nights.
+
+Playing 200 nights up to there would take longer than the measurement, so one night is analysed once, and each bed is
+given the workers' state at its own place in it. Their archives are sparse files of the right length.
+"""
+
+import os
+from dataclasses import dataclass
+
+import httpx
+import msgspec
+from msgspec.structs import replace
+from redis import Redis
+
+from sleepward.services import WORKER_FOR_STREAM, build_analyser
+from sleepward_ingest.night.chunking import StreamWriter
+from sleepward_ingest.night.recording import Recording
+from sleepward_shared import codec
+from sleepward_shared.archive import StudyArchive
+from sleepward_shared.messages import Lane
+from sleepward_shared.registration import Admission, Registration
+from sleepward_shared.runtime.analysis import Analysis
+from sleepward_shared.settings import Settings
+
+_FIRST_S, _LAST_S = 2 * 3600, 7 * 3600
+
+
+@dataclass
+class Bed:
+    writer: StreamWriter
+    position_s: int
+
+    @property
+    def study(self) -> str:
+        return self.writer.run.study
+
+
+def seed_beds(count: int, recording: Recording, settings: Settings, http: httpx.Client) -> list[Bed]:
+    channels = list(recording.timeline.channels.values())
+    description = replace(recording.description, growing=True)
+    beds = []
+    for number in range(count):
+        registration = Registration(recording.fingerprint(), Lane.LIVE, description, bed=f"bed-{number}")
+        answer = http.put(f"/api/studies/night-{number}/recording", content=msgspec.json.encode(registration))
+        admission = msgspec.json.decode(answer.raise_for_status().content, type=Admission)
+        # The remainder spreads the ends of the beds' epochs evenly.
+        position_s = (_FIRST_S + (_LAST_S - _FIRST_S) * number // count) // 30 * 30 + number % 30
+        beds.append(Bed(StreamWriter(admission.run, channels), position_s))
+    beds.sort(key=lambda bed: bed.position_s)
+
+    with Redis.from_url(settings.require("redis_url")) as redis:
+        for stream, opened in beds[0].writer.opened(admission.context).items():
+            analysis = Analysis(build_analyser(WORKER_FOR_STREAM[stream], settings.models), opened.run)
+            analysis.start(opened)
+            features, position_s = [], 0
+            for bed in beds:
+                analysis.take(bed.writer.chunk(recording.timeline.read, position_s, bed.position_s)[stream])
+                features += filter(None, [analysis.features_to_save()])
+                position_s, run = bed.position_s, bed.writer.run
+                key = f"work:{Lane.LIVE.topic(stream)}:{bed.study}"
+                redis.rpush(f"{key}:features", *features)
+                redis.set(f"{key}:snapshot", codec.encode(replace(analysis.snapshot(), run=run)))
+                StudyArchive(settings.archive_dir, run).store(stream, replace(opened, run=run))
+                for channel in opened.channels:
+                    path = settings.archive_dir / bed.study / run.fingerprint / stream / f"{channel.role}.f32"
+                    path.touch()
+                    os.truncate(path, 4 * channel.index_at(position_s))
+    return beds
