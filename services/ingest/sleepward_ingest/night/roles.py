@@ -54,7 +54,7 @@ class Match(NamedTuple):
 
 
 def _squash(text: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", text.lower())
+    return re.sub(r"[^a-z0-9]", "", text.lower().replace("₂", "2"))
 
 
 _MATCHES = {
