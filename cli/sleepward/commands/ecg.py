@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import importlib.util
+import tempfile
+import zipfile
+import zlib
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,7 +21,10 @@ if TYPE_CHECKING:
     from sleepward_ecg.offline.records import Record
 
 Folders = Annotated[
-    list[Path], typer.Argument(help="WFDB folders, labelled by a REFERENCE.csv or by .atr files.", show_default=False)
+    list[Path],
+    typer.Argument(
+        help="WFDB folders with a REFERENCE.csv or .atr files, or the labelling site's zip.", show_default=False
+    ),
 ]
 Model = Annotated[Path | None, typer.Option(help="An ONNX model. Default: SLEEPWARD_ECG_MODEL, or the shipped one.")]
 
@@ -146,9 +152,24 @@ def _progress() -> Progress:
 
 
 def _read(folders: list[Path], progress: Progress) -> list[Record]:
+    return [record for folder in progress.track(folders, description="Reading") for record in _labelled(folder)]
+
+
+def _labelled(path: Path) -> list[Record]:
     from sleepward_ecg.offline.folders import read_labelled
 
-    return [record for folder in progress.track(folders, description="Reading") for record in read_labelled(folder)]
+    if path.is_dir() or path.suffix.lower() != ".zip":
+        return read_labelled(path)
+    with tempfile.TemporaryDirectory() as unpacked:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                archive.extractall(unpacked)
+        except (zipfile.BadZipFile, zlib.error) as error:
+            raise SleepwardError(f"{path} is damaged. Download it again.") from error
+        # The folder's name is part of each person's, so it must not be the temporary one.
+        if not (references := sorted(Path(unpacked).glob("*/REFERENCE.csv"))):
+            raise SleepwardError(f"{path} holds no folder with a REFERENCE.csv. Unpack it, and name the folder.")
+        return [record for reference in references for record in read_labelled(reference.parent)]
 
 
 def _lines(figures: dict[str, Any], indent: str = "") -> list[str]:

@@ -1,3 +1,5 @@
 from fastapi import APIRouter
 
-routers: list[APIRouter] = []
+from sleepward_severity.http.labelling import export, reading, results
+
+routers: list[APIRouter] = [reading.router, results.router, export.router]

@@ -1,0 +1,1 @@
+"""Blind labelling of ECG strips by the lab's readers."""
