@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from sleepward_oximetry.training.cohort import Cohort
 
 NightList = Annotated[
-    Path, typer.Argument(metavar="LIST", help="A table with the columns file and ahi; also person, age and step.")
+    Path,
+    typer.Argument(
+        metavar="LIST", help="A table with the columns file and ahi (also person, age, step), or an exported cohort."
+    ),
 ]
 
 

@@ -21,7 +21,7 @@ from sleepward_oximetry.training.fit import fit_model
 from sleepward_oximetry.training.night_list import ListedNight
 from sleepward_oximetry.training.validation import FOLDS, LABELS, CrossValidation, baseline, figures, write_plots
 from sleepward_shared.analyser import Night
-from sleepward_shared.context import ADULT_FROM_YEARS
+from sleepward_shared.context import ADULT_FROM_YEARS, Context
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.modelling.files import write_model
 from sleepward_shared.modelling.folds import folds_by_person
@@ -54,11 +54,13 @@ def measure_cohort(
     measured, notes = [], []
     rows_by_signal: dict[bytes, int] = {}
     for listed in nights:
-        night = _read(listed, read_night)
+        night = _read(listed, read_night) if listed.files else None
         try:
-            measured.append(_measure(listed, night, names, scope))
+            measured.append(_measure(listed, night, names, scope) if night else _as_listed(listed, names, scope))
         except NoPredictionError as refusal:
             notes.append(f"Row {listed.row} is left out. {refusal}")
+            continue
+        if night is None:
             continue
         first_row = rows_by_signal.setdefault(hashlib.sha256(night.features.spo2.tobytes()).digest(), listed.row)
         if first_row != listed.row:
@@ -120,17 +122,35 @@ def _read(listed: ListedNight, read_night: NightReader) -> Night[Seconds]:
         raise SleepwardError(f"Row {listed.row}: {error}") from error
     if listed.age_years is None:
         return night
-    child_age_years = listed.age_years if listed.age_years < ADULT_FROM_YEARS else None
-    return replace(night, context=msgspec.structs.replace(night.context, child_age_years=child_age_years))
+    return replace(night, context=msgspec.structs.replace(night.context, child_age_years=_child_age_years(listed)))
+
+
+def _child_age_years(listed: ListedNight) -> float | None:
+    return listed.age_years if listed.age_years is not None and listed.age_years < ADULT_FROM_YEARS else None
 
 
 def _measure(listed: ListedNight, night: Night[Seconds], names: Sequence[str], scope: Scope | None) -> _Measured:
     trace, context = CleanNight(night).untreated, night.context
     features = measure_features(trace, names)
-    any_age = Scope(population="child" if context.is_child else "adult", coarsest_step_s=COMMON_STEP_S, staged=False)
-    require_in_scope(scope or any_age, trace.step_s, context)
+    require_in_scope(scope or _any_age(context), trace.step_s, context)
     odi3_per_h = trace.per_hour(len(trace.desaturations))
     return _Measured(listed, features, odi3_per_h, context.child_age_years, trace.step_s, bool(context.stages))
+
+
+def _as_listed(listed: ListedNight, names: Sequence[str], scope: Scope | None) -> _Measured:
+    """A row of the cohort that the severity service exports."""
+    if listed.step_s is None or not listed.features:
+        raise NoPredictionError("It has no oximetry features.")
+    if missing := [name for name in (*names, "odi3_per_h") if name not in listed.features]:
+        raise NoPredictionError(f"It has no {missing[0]}.")
+    context = Context(child_age_years=_child_age_years(listed))
+    require_in_scope(scope or _any_age(context), listed.step_s, context)
+    features, odi3_per_h = np.array([listed.features[name] for name in names]), listed.features["odi3_per_h"]
+    return _Measured(listed, features, odi3_per_h, context.child_age_years, listed.step_s, listed.staged)
+
+
+def _any_age(context: Context) -> Scope:
+    return Scope(population="child" if context.is_child else "adult", coarsest_step_s=COMMON_STEP_S, staged=False)
 
 
 def _scope(measured: Sequence[_Measured]) -> Scope:

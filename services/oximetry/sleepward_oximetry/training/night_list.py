@@ -1,9 +1,10 @@
-"""A lab's list of recordings, each with its scored AHI."""
+"""A lab's list of nights, each with its scored AHI, and its recording or the features that were measured on it."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from sleepward_oximetry.trace.features import FEATURES
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.tables import Row, parse_number, read_table, words
 
@@ -15,9 +16,11 @@ _NAMES = {
     "person": "person, personid, patient, patientid, subject, subjectid, id, mrn",
     "age": "age, ageyears, agey, ageyrs",
     "step": "step, steps",
+    "index": "index",
+    **{name: name.replace("_", "") for name in FEATURES},
 }
 _FIELDS = {name: field for field, names in _NAMES.items() for name in names.split(", ")}
-_LIMITS = {"ahi": (0, 250), "age": (0, 120), "step": (0.01, 60)}
+_LIMITS = {"ahi": (0, 250), "age": (0, 120), "step": (0.01, 60), **dict.fromkeys(FEATURES, (0, 10_000))}
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class ListedNight:
     person: str | None
     age_years: float | None
     step_s: float | None  # For an export without times.
+    features: dict[str, float]  # These and `staged` count only where there are no files.
+    staged: bool
 
 
 def read_night_list(path: Path) -> list[ListedNight]:
@@ -37,8 +42,11 @@ def read_night_list(path: Path) -> list[ListedNight]:
             raise SleepwardError(f"A list of nights may hold {_LARGEST_BYTES >> 20} MiB at most.")
         table = read_table(path.read_bytes(), _field, "the columns file and ahi", _MAX_NIGHTS)
         fields = [_field(name) for name in table.header]
+        has_features = "file" not in fields and "step" in fields and not FEATURES.keys().isdisjoint(fields)
+        if not has_features:
+            fields = [None if field in ("index", *FEATURES) else field for field in fields]
         for field in _NAMES:
-            if field in ("file", "ahi") and field not in fields:
+            if field not in fields and (field == "ahi" or (field == "file" and not has_features)):
                 raise SleepwardError(f"It has no column named {field}.")
             if field != "file" and fields.count(field) > 1:
                 raise SleepwardError(f"It has several columns for the {field}. Keep one.")
@@ -55,7 +63,7 @@ def _field(name: str) -> str | None:
 def _night(row: Row, fields: list[str | None], folder: Path) -> ListedNight:
     cells = [(field, cell) for field, cell in zip(fields, row.cells, strict=True) if cell]
     files = tuple(folder / cell.replace("\\", "/") for field, cell in cells if field == "file")
-    if not files or not all(file.is_file() for file in files):
+    if "file" in fields and not (files and all(file.is_file() for file in files)):
         raise SleepwardError(f"Row {row.number}, file: there is no such file, looking from {folder.resolve()}.")
     typed = dict(cells)
 
@@ -65,4 +73,13 @@ def _night(row: Row, fields: list[str | None], folder: Path) -> ListedNight:
             raise SleepwardError(f"Row {row.number}, {field}: must be a number from {lowest} to {highest}.")
         return value
 
-    return ListedNight(row.number, files, number("ahi") or 0.0, typed.get("person"), number("age"), number("step"))
+    return ListedNight(
+        row=row.number,
+        files=files,
+        ahi=number("ahi") or 0.0,
+        person=typed.get("person"),
+        age_years=number("age"),
+        step_s=number("step"),
+        features={name: value for name in FEATURES if (value := number(name)) is not None},
+        staged="ahi" in words(typed.get("index", "")),
+    )

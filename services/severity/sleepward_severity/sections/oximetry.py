@@ -11,6 +11,7 @@ from sleepward_shared.summaries.oximetry import (
     AhiEstimate,
     Explanation,
     McGill,
+    ModelInputs,
     OximetryIndices,
     OximetryPeriod,
     OximetrySummary,
@@ -60,6 +61,7 @@ class OximetrySection(Section, frozen=True, kw_only=True):
     explanations: tuple[Explanation, ...] = ()
     mcgill: McGill | None = None
     paediatric_features: dict[str, float | None] | None = None
+    model_inputs: ModelInputs | None = None
     warnings: tuple[str, ...] = ()
     trend: Spo2Trend | None = None
 
@@ -84,6 +86,7 @@ def oximetry_section(summary: OximetrySummary | Missing) -> OximetrySection:
         explanations=prediction.explanations if prediction else (),
         mcgill=summary.mcgill,
         paediatric_features=summary.paediatric_features,
+        model_inputs=summary.model_inputs,
         warnings=summary.warnings,
         trend=_trend(summary.spo2_by_second()),
     )

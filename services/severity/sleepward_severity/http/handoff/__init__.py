@@ -1,3 +1,5 @@
 from fastapi import APIRouter
 
-routers: list[APIRouter] = []
+from sleepward_severity.http.handoff import cohort, reports
+
+routers: list[APIRouter] = [reports.router, cohort.router]

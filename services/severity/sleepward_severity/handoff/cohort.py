@@ -1,0 +1,67 @@
+"""Signed studies as rows that `train intake` and `train oximetry` read."""
+
+import csv
+import io
+import math
+from collections.abc import Sequence
+from enum import StrEnum
+
+from sleepward_severity.report import Report
+from sleepward_severity.review.document import Document
+from sleepward_severity.sections.grade import Basis, Grade
+from sleepward_shared.context import ADULT_FROM_YEARS
+from sleepward_shared.summaries.oximetry import OximetryPeriod
+
+_ANSWERS = ("sex", "bmi", "neck_cm", "snoring", "hypertension", "smoking", "epworth", "known_af")
+_SHORTEST_LABEL_S = 2 * 3600
+
+Row = dict[str, object]
+
+
+class Population(StrEnum):
+    ADULTS = "adults"
+    CHILDREN = "children"
+
+
+def why_unfit(report: Report) -> str | None:
+    """A model learns whatever is wrong with its labels."""
+    severity = report.severity
+    untreated = next((each for each in report.respiration.periods if each.period is OximetryPeriod.DIAGNOSTIC), None)
+    faults = {
+        "The night is simulated": report.recording.simulated,
+        "The index is a prediction from oximetry": severity.basis is Basis.OXIMETRY,
+        "No breathing was scored without therapy": untreated is None,
+        "The grade is inconclusive": severity.grade in (None, Grade.INCONCLUSIVE),
+        "The index is only a lower bound": severity.at_least or (untreated and untreated.lower_bound),
+        "Under two hours were scored without therapy": (severity.analysed_s or 0) < _SHORTEST_LABEL_S,
+        "The age is not known": report.patient.age_years is None,
+    }
+    return next((fault for fault, holds in faults.items() if holds), None)
+
+
+def population_of(report: Report) -> Population:
+    return Population.CHILDREN if (report.patient.age_years or 0) < ADULT_FROM_YEARS else Population.ADULTS
+
+
+def cohort_row(document: Document, report: Report, person: str) -> Row:
+    """No cell holds anything that a user typed, so none can be a formula."""
+    inputs = report.oximetry.model_inputs
+    answers = {name: getattr(document.intake, name, None) for name in _ANSWERS}
+    return {
+        "person": person,
+        # In tenths, as an exact age and a study's date give a birthday.
+        "age_years": math.floor((report.patient.age_years or 0) * 10) / 10,
+        **{name: ("yes" if value else "no") if isinstance(value, bool) else value for name, value in answers.items()},
+        "ahi": report.severity.events_per_h,
+        "index": report.severity.index,
+        "step": inputs.step_s if inputs else None,
+        **(inputs.features if inputs else {}),
+    }
+
+
+def cohort_csv(rows: Sequence[Row]) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
+    writer.writeheader()
+    writer.writerows(sorted(rows, key=lambda row: str(row["person"])))
+    return text.getvalue().encode()

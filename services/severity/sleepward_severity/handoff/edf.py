@@ -1,0 +1,49 @@
+"""A report's events as an EDF+ file of annotations, in the standard's own spellings."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import edfio
+
+from sleepward_severity.review.document import Document
+from sleepward_shared.summaries.breathing import EventKind
+from sleepward_shared.summaries.oximetry import Desaturation
+
+_EVENT_TEXTS = {
+    EventKind.OBSTRUCTIVE_APNOEA: "Obstructive apnea",
+    EventKind.CENTRAL_APNOEA: "Central apnea",
+    EventKind.MIXED_APNOEA: "Mixed apnea",
+    EventKind.APNOEA: "Apnea",
+    EventKind.HYPOPNOEA: "Hypopnea",
+}
+_EDF_YEARS = range(1985, 2085)
+_LONGEST_CODE = 40
+
+
+def events_edf(document: Document, desaturations: Sequence[Desaturation], main_start_s: float) -> bytes:
+    """It starts when the PSG's file does, so that viewers agree whether they go by the clock or by the offset."""
+    report, start, origin_s = document.report(), None, main_start_s
+    if document.started_at and document.started_at.year in _EDF_YEARS:
+        start = (document.started_at + timedelta(seconds=main_start_s)).replace(microsecond=0)
+        origin_s = (start - document.started_at).total_seconds()
+    standing = f"signed version {document.signature.version}" if document.signature else "preliminary"
+    marks = [
+        *((event.start_s, event.duration_s, _EVENT_TEXTS[event.kind]) for event in report.respiration.events),
+        *(
+            (episode.start_s, episode.duration_s, "Atrial fibrillation or flutter")
+            for episode in report.ecg.episodes or ()
+        ),
+        *((fall.start_s, fall.end_s - fall.start_s, "Desaturation") for fall in desaturations),
+        *((span.start_s, span.duration_s, f"Sleep stage {span.stage}") for span in report.sleep.hypnogram),
+    ]
+    annotations = [
+        edfio.EdfAnnotation(0, None, f"Sleepward: {standing}{', simulated night' * bool(report.recording.simulated)}"),
+        *(edfio.EdfAnnotation(round(at_s - origin_s, 6), length_s, text) for at_s, length_s, text in marks),
+    ]
+    recording = edfio.Recording(
+        startdate=start.date() if start else None,
+        hospital_administration_code=document.study[:_LONGEST_CODE],
+        equipment_code="Sleepward",
+    )
+    edf = edfio.Edf([], recording=recording, starttime=start.time() if start else None, annotations=annotations)
+    return edf.to_bytes()

@@ -1,0 +1,58 @@
+import datetime as dt
+from collections import Counter
+
+import edfio
+import pytest
+
+from sleepward_ingest.night.alignment import identity_of
+from sleepward_ingest.night.scoring import marks_of_files
+from sleepward_ingest.readers import read_source
+from sleepward_severity.review.editing import with_edit
+from sleepward_severity.review.edits import Action, Change
+from tests.handoff.drawn import write_drawn_night
+from tests.oximetry.traces import night
+from tests.support.edf import START, signal, write_edf
+from tests.support.signing import PHYSICIAN, sign
+
+
+def exported(lab, study, folder):
+    """The file, and the marks that `annotate` takes from it."""
+    path = folder / "events.edf"
+    path.write_bytes(lab.http.get(f"/api/studies/{study}/events.edf").raise_for_status().content)
+    recording, sources = lab.call(lab.store.study(study)).scoring.recording, [read_source(path)]
+    identity_of(sources, recording.identity, same_patient=False)
+    return edfio.read_edf(path), marks_of_files(sources, recording.clock, recording.duration_s)
+
+
+def assert_same_events(marks, report):
+    assert len(report.respiration.events) > 10
+    assert [(e.kind, round(e.start_s, 3), e.duration_s) for e in marks.events] == [
+        (e.kind, e.start_s, e.duration_s) for e in report.respiration.events
+    ]
+
+
+def test_the_signed_events_and_stages_are_read_back_as_they_were(lab, study, staged_night, tmp_path):
+    lab.add_night(study, staged_night)
+    rejected = lab.report(study)["respiration"]["events"][0]
+    change, now = Change(Action.REJECT_EVENT, rejected["start_s"], rejected["duration_s"]), dt.datetime.now(dt.UTC)
+    lab.call(lab.store.update(study, lambda stored: with_edit(stored, change, PHYSICIAN, now, lab.settings.models)))
+    report = sign(lab, study).report()
+    edf, marks = exported(lab, study, tmp_path)
+    assert_same_events(marks, report)
+    assert rejected["start_s"] not in [event.start_s for event in marks.events]
+    assert (marks.context.stages, marks.context.therapy, marks.notes) == (report.sleep.hypnogram, (), ())
+    assert edf.startdatetime == edfio.read_edf(staged_night).startdatetime
+    counts = Counter(annotation.text for annotation in edf.annotations)
+    assert counts["Atrial fibrillation or flutter"] == len(report.ecg.episodes) > 0
+    assert counts["Desaturation"] >= report.oximetry.desaturation_count > 0
+    assert counts["Sleepward: signed version 1, simulated night"] == 1
+
+
+def test_where_the_oximeter_started_first_the_file_starts_with_the_psg(lab, study, tmp_path):
+    psg = write_drawn_night(tmp_path / "psg.edf", 30, hours=40 / 60, channels=["flow", "eeg"])
+    spo2 = signal("SpO2", 1, night(50 / 60, 30), "%", physical_range=(0, 100))
+    lab.add_night(study, psg, write_edf(tmp_path / "oximeter.edf", [spo2], start=START - dt.timedelta(seconds=240)))
+    edf, marks = exported(lab, study, tmp_path)
+    assert_same_events(marks, lab.call(lab.store.document(study)).report())
+    assert edf.startdatetime == START
+    assert [a.onset for a in edf.annotations if a.text == "Apnea"][2] % 120 == pytest.approx(4, abs=3)

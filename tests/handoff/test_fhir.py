@@ -1,0 +1,97 @@
+import base64
+import datetime as dt
+import inspect
+import json
+import re
+from zoneinfo import ZoneInfo
+
+from fhirclient.models import bundle as r4
+from msgspec.structs import replace
+
+from sleepward_severity.handoff.fhir import LOINC, OWN_CODES, fhir_bundle
+from sleepward_severity.handoff.pseudonyms import Pseudonyms
+from sleepward_severity.patient import Intake
+from tests.handoff.drawn import write_drawn_night
+from tests.support.signing import sign
+
+STAGES = [(0, 2400, "Sleep stage N2")]
+
+
+def validated(bundle):
+    """The models check names, types, cardinality and dates. The rest are R4's rules that they leave out."""
+    assert "FHIR 4.0.1" in inspect.getsource(r4)
+    assert r4.Bundle(bundle, strict=True).as_json() == bundle
+    text = json.dumps(bundle)
+    assert not re.search(r': (null|""|\[\]|\{\})', text)
+    addresses = [entry["fullUrl"] for entry in bundle["entry"]]
+    assert len(set(addresses)) == len(addresses)
+    assert set(re.findall(r'"reference": "([^"]*)"', text)) == set(addresses[1:])
+    report, *others = (entry["resource"] for entry in bundle["entry"])
+    observations = [each for each in others if each["resourceType"] == "Observation"]
+    for each in observations:
+        assert len(each.keys() & {"valueQuantity", "valueCodeableConcept", "dataAbsentReason"}) == 1
+        assert each["status"] == report["status"]
+    return report, {(code["system"], code["code"]): each for each in observations for code in each["code"]["coding"]}
+
+
+def fetch(lab, study):
+    return validated(lab.http.get(f"/api/studies/{study}/fhir.json").raise_for_status().json())
+
+
+def test_a_report_goes_from_preliminary_to_amended_under_the_same_ids(lab, study, staged_night):
+    lab.add_night(study, staged_night, intake=Intake(patient_id="MRN-5", sex="female"))
+    preliminary, before = fetch(lab, study)
+    signed = sign(lab, study, "Severe apnoea.").report()
+    final, _ = fetch(lab, study)
+    sign(lab, study, "Severe apnoea, with AF.", "AF was left out.")
+    amended, observations = fetch(lab, study)
+
+    assert [each["status"] for each in (preliminary, final, amended)] == ["preliminary", "final", "amended"]
+    assert preliminary["id"] == amended["id"] and preliminary["result"] == amended["result"]
+    assert "resultsInterpreter" not in preliminary and "resultsInterpreter" in final
+    assert "Severe apnoea, with AF." in amended["conclusion"] and "AF was left out." in amended["conclusion"]
+    assert amended["meta"]["security"][0]["code"] == "HTEST"
+    assert base64.b64decode(amended["presentedForm"][0]["data"]) == (
+        lab.http.get(f"/api/studies/{study}/report.pdf").content
+    )
+    ahi = observations[LOINC, "69990-0"]["valueQuantity"]
+    assert (ahi["value"], ahi["code"]) == (signed.respiration.events_per_h, "/h")
+    assert observations[LOINC, "90562-0"]["valueQuantity"]["value"] == signed.respiration.apnoeas_per_h
+    assert before[OWN_CODES, "af-burden"]["valueQuantity"]["value"] == round(100 * signed.ecg.af_burden, 2)
+
+
+def test_an_rei_is_not_coded_as_an_ahi_and_a_gap_has_its_reason(lab, study, tmp_path):
+    lab.add_night(study, write_drawn_night(tmp_path / "night.edf", 30, hours=40 / 60))
+    _, observations = fetch(lab, study)
+    assert observations[OWN_CODES, "rei"]["valueQuantity"]["value"] > 25
+    assert [code for system, code in observations if system == LOINC] == ["93832-4"]
+    assert "no ECG" in observations[OWN_CODES, "af-burden"]["dataAbsentReason"]["text"]
+    assert "dataAbsentReason" in observations[OWN_CODES, "central-apnoeas"]
+
+
+def test_a_residual_index_and_a_lower_bound_are_not_coded_as_a_diagnostic_ahi(lab, study, tmp_path):
+    treated = write_drawn_night(tmp_path / "a.edf", 30, 40 / 60, annotations=[*STAGES, (0, None, "CPAP on")])
+    lab.add_night(study, treated)
+    _, observations = fetch(lab, study)
+    assert "dataAbsentReason" in observations[OWN_CODES, "ahi"] and (LOINC, "69990-0") not in observations
+    assert observations[OWN_CODES, "ahi-on-pap"]["valueQuantity"]["value"] > 25
+    assert "dataAbsentReason" in observations[LOINC, "90567-9"]
+
+    lab.add_night(f"{study}-b", write_drawn_night(tmp_path / "b.edf", 30, 40 / 60, ["flow"], STAGES))
+    _, observations = fetch(lab, f"{study}-b")
+    assert observations[OWN_CODES, "ahi"]["valueQuantity"]["comparator"] == ">="
+    assert (LOINC, "69990-0") not in observations
+
+
+def test_times_have_the_labs_zone_across_a_change_of_clocks_or_are_left_out(lab, study, staged_night):
+    lab.add_night(study, staged_night)
+    document = replace(lab.call(lab.store.document(study)), started_at=dt.datetime(2026, 3, 29, 1, 30))
+
+    def period(zone):
+        return validated(fhir_bundle(document, b"%PDF", Pseudonyms(b"x"), zone, None))[0]["effectivePeriod"]
+
+    assert period(ZoneInfo("Europe/Berlin")) == {
+        "start": "2026-03-29T01:30:00+01:00",
+        "end": "2026-03-29T03:15:00+02:00",
+    }
+    assert period(None) == {"start": "2026-03-29", "end": "2026-03-29"}
