@@ -7,27 +7,6 @@ import pytest
 from redis import AuthenticationError, Redis
 
 from sleepward.services import SERVICE_NAMES
-from sleepward_ingest.streaming import http as ingest_http
-from sleepward_severity.http.app import create_app
-from sleepward_shared.runtime.service import Connections
-
-
-def test_every_route_of_severity_refuses_a_caller_without_the_token(stack):
-    paths = create_app(stack.settings, redis=None, store=None).openapi()["paths"]
-    routes = [(method, re.sub(r"{.*?}", "x", path)) for path, methods in paths.items() for method in methods]
-    assert {("get", "/"), ("get", "/api/studies/x/report"), ("put", "/api/studies/x/intake")} < set(routes)
-
-    for method, path in [*routes, ("get", "/api"), ("get", "/api/studies/"), ("delete", "/api/studies/x")]:
-        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": "sleepward_session=wrong"}):
-            assert stack.anonymous.request(method, path, headers=headers).status_code == 401, (method, path)
-
-
-def test_every_route_of_ingest_refuses_a_caller_without_the_token(stack):
-    paths = ingest_http.create_app(Connections(stack.settings, redis=None, sender=None)).openapi()["paths"]
-    assert len(paths) == 6
-    for path, methods in paths.items():
-        url = stack.local.urls["ingest"] + re.sub(r"{.*?}", "x", path)
-        assert [stack.anonymous.request(method, url).status_code for method in methods] == [401]
 
 
 @pytest.mark.parametrize("service", SERVICE_NAMES)
@@ -35,7 +14,10 @@ def test_health_is_open_and_metrics_need_the_token(stack, service):
     url = stack.local.urls[service]
     assert stack.anonymous.get(f"{url}/health").json() == {"kafka": True, "redis": True}
     assert stack.anonymous.get(f"{url}/metrics").status_code == 401
-    assert stack.anonymous.get(f"{url}/openapi.json").status_code == 404
+    assert stack.anonymous.get(f"{url}/openapi.json").status_code == 401
+    for may, code in [("monitor", 200), ("read", 403), ("send", 403)]:
+        headers = {"Authorization": f"Bearer {stack.new_token(may)}"}
+        assert stack.anonymous.get(f"{url}/metrics", headers=headers).status_code == code
     assert "# TYPE sleepward_records_total counter" in stack.http.get(f"{url}/metrics").text
 
 
@@ -48,7 +30,7 @@ def test_redis_needs_its_password_and_keeps_an_append_only_file(stack):
 def test_a_sign_in_link_works_once_and_opens_pages_but_not_the_api(stack):
     link = stack.run("token", "--link").stdout.strip()
     with httpx.Client(base_url=stack.url, follow_redirects=True, trust_env=False) as browser:
-        assert "<h1>Studies</h1>" in browser.get(link).text
+        assert browser.get(link).status_code == browser.get("/").status_code == 200
         assert stack.token not in str(dict(browser.cookies))
         assert browser.get("/api/studies").status_code == 401
     assert stack.anonymous.get(link).status_code == 401

@@ -1,0 +1,132 @@
+"""Calls every route of both apps as every kind of caller, and holds the answers against the lab's rules."""
+
+import re
+
+import httpx
+import pytest
+from fastapi import APIRouter, Request
+
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.runtime.auth import Permission, needs
+from sleepward_shared.runtime.credentials import Credentials
+from sleepward_shared.runtime.http import service_app
+from tests.support.routes import routes_of
+
+ROLES = ("technologist", "physician", "admin")
+# Each script's token has the one permission that it is named after.
+TOKENS = {"device": "send", "prometheus": "monitor"} | {
+    f"{each}-script": each for each in ("read", "care", "score", "label", "export", "administer")
+}
+
+STAFF = {"technologist", "physician", "stack"}
+EVERYONE = {*ROLES, *TOKENS, "stack"}
+READERS = STAFF | {"read-script"}
+CARERS = STAFF | {"care-script"}
+SENDERS = STAFF | {"device"}
+SCORERS = STAFF | {"score-script"}
+LABELLERS = STAFF | {"label-script"}
+EXPORTERS = {"physician", "stack", "export-script"}
+ADMINS = {"admin", "stack", "administer-script"}
+
+OPEN = r"\w+ /sign-in(/invitation)?"
+# Written from what each job needs, not from the routes' own guards. The first match holds, so a new route falls to
+# the last two lines until it is given its own.
+WHO_MAY = {
+    r"GET /account|POST /sign-out": EVERYONE,
+    r"POST /account": set(ROLES),
+    r"POST /api/sign-in-links": {"stack"},
+    r"\w+ /(admin.*|welcome|api/storage.*|.*/erase)|DELETE /api/studies/ID": ADMINS,
+    r"POST .*/(sign|amend)": {"physician"},
+    r"GET /studies/ID/sign": {"physician"},
+    r"GET .*/cohort.*": EXPORTERS,
+    r"\w+ (/api)?/labelling.*": LABELLERS,
+    r"(POST|PUT|DELETE) .*/review.*": SCORERS,
+    r"\w+ /api/live/.*|PUT /api/studies/ID/(files|scoring|recording|marks)": SENDERS,
+    r"GET /api/studies/ID": READERS | SENDERS,
+    r"POST (/api)?/triage.*": READERS,
+    r"GET (/ward/admit|/studies/ID/intake)": CARERS,
+    r"GET .*": READERS,
+    r".*": CARERS,
+}
+
+
+def calls(service):
+    """Names no study that exists, so that those who are let through change nothing."""
+    for method, path in routes_of(service):
+        name = f"{method} {path.replace('{study_id}', 'ID')}"
+        if not re.fullmatch(OPEN, name):
+            yield name, method, re.sub(r"{.*?}", "0", path.replace("{study_id}", "no-such-study"))
+
+
+def status_of(client, method, url, headers=None):
+    with client.stream(method, url, headers=headers) as answer:
+        return answer.status_code
+
+
+@pytest.fixture(params=["severity", "ingest"])
+def service(request):
+    """Its name, who keeps its users, and its address."""
+    if request.param == "severity":
+        lab = request.getfixturevalue("lab")
+        return "severity", lab, lab.url
+    stack = request.getfixturevalue("stack")
+    return "ingest", stack, stack.local.urls["ingest"]
+
+
+def test_every_route_but_health_and_sign_in_refuses_a_stranger(service):
+    name, server, url = service
+    routes = [(method, path) for _, method, path in calls(name)]
+    assert len(routes) >= 6
+    strangers = [{}, {"Authorization": "Bearer swt_wrong"}, {"Cookie": "sleepward_session=wrong"}]
+    for method, path in [*routes, ("GET", "/api"), ("GET", "/api/studies/"), ("GET", "/openapi.json")]:
+        for headers in strangers:
+            answer = server.anonymous.request(method, url + path, headers=headers)
+            assert answer.status_code == 401, (method, path, headers)
+            assert not path.startswith("/api") or answer.json()["detail"]
+
+
+def test_every_route_lets_in_those_who_may_and_nobody_else(service):
+    name, server, url = service
+    clients = {role: server.client(role) for role in ROLES}
+    for caller, token in {"stack": server.token, **{k: server.new_token(may) for k, may in TOKENS.items()}}.items():
+        clients[caller] = server.browser()
+        clients[caller].headers["Authorization"] = f"Bearer {token}"
+
+    wrong = []
+    for route, method, path in sorted(calls(name), key=lambda call: call[0] == "POST /sign-out"):
+        allowed = next(who for pattern, who in WHO_MAY.items() if re.fullmatch(pattern, route))
+        codes = {caller: status_of(client, method, url + path) for caller, client in clients.items()}
+        let_in = {caller for caller, code in codes.items() if code != 403}
+        if let_in != allowed or {401, 500} & set(codes.values()):
+            wrong.append(f"{route}: lets in {let_in - allowed}, keeps out {allowed - let_in}, {set(codes.values())}")
+    assert not wrong, "\n".join(wrong)
+
+
+def test_a_cookie_opens_no_route_of_the_api(service):
+    name, server, url = service
+    browser = server.browser(cookies={"sleepward_session": server.session(server.user("physician admin"))})
+    codes = {status_of(browser, method, url + path) for _, method, path in calls(name) if path.startswith("/api/")}
+    assert codes == {401}
+
+
+def test_a_route_that_does_not_say_who_may_call_it_serves_nobody(lab):
+    router = APIRouter()
+    router.add_api_route("/api/forgotten", lambda: "secret")
+    router.add_api_route("/api/guarded", lambda: "secret", dependencies=[needs(Permission.READ)])
+    app = service_app(lab.settings, redis=None)
+    app.include_router(router)
+
+    async def codes():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), headers=lab.authorization) as client:
+            return [(await client.get(f"{lab.url}/api/{path}")).status_code for path in ("forgotten", "guarded")]
+
+    assert lab.call(codes()) == [403, 200]
+
+
+def test_the_metrics_token_needs_no_redis_and_may_only_monitor(lab):
+    token = "the-token-of-prometheus"
+    settings = lab.settings.model_copy(update={"metrics_token": token})
+    request = Request({"type": "http", "headers": [(b"authorization", f"Bearer {token}".encode())]})
+    assert lab.call(Credentials(settings, None, None).identify(request)).permissions == {Permission.MONITOR}
+    with pytest.raises(SleepwardError, match="must differ"):
+        Credentials(settings.model_copy(update={"metrics_token": lab.token}), None, None)

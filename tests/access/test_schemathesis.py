@@ -1,0 +1,98 @@
+"""Generated requests, valid and not, to every route of a stack of its own that holds real studies."""
+
+import os
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis.errors import Unsatisfiable
+
+from sleepward.stack.local import LocalStack
+from sleepward_shared.settings import Settings
+from tests.access.openapi import Seen, described
+from tests.support.routes import routes_of
+from tests.support.stack import Stack
+
+pytestmark = pytest.mark.slow
+
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "10"))
+STUDIES = ["final", "live", "admitted", "unknown"]
+ROLES = "technologist physician admin"
+# What ends a study comes last, so that the other routes still find it.
+ENDINGS = ("/sign", "/end", "/reassign", "/revoke", "/disable", "/erase")
+
+
+@pytest.fixture(scope="module")
+def busy_stack(tmp_path_factory, private_home, short_night):
+    with LocalStack(Settings(home=tmp_path_factory.mktemp("fuzzed")), port=0) as local:
+        stack = Stack(local)
+        with stack.http, stack.anonymous, stack.redis:
+            assert stack.run("replay", short_night, "--study", "final", "--wait").returncode == 0
+            stack.http.put("/api/studies/admitted/intake", json={"age_years": 50}).raise_for_status()
+            live = f"{local.urls['ingest']}/api/live/live"
+            channels = [{"role": "spo2", "rate_hz": 1, "unit": "%"}]
+            opening = {"bed": "1", "started_at": "2026-01-01T22:00:00", "channels": channels}
+            stack.http.put(live, json=opening).raise_for_status()
+            push = {"start_s": 0, "end_s": 600, "samples": {"spo2": [95] * 300 + [70] * 300}}
+            stack.http.post(f"{live}/samples", json=push).raise_for_status()
+            stack.user("technologist")
+            yield stack
+
+
+def browse(stack, routes):
+    seen, client = Seen(routes), stack.client(ROLES)
+    for _ in range(2):  # The first round finds the ids that the second needs.
+        for method, path in routes:
+            for study in STUDIES[:3] if "{study_id}" in path else [""]:
+                url = path.replace("{study_id}", study)
+                url = re.sub(r"{(.*?)}", lambda name: min(seen.parameters[name[1]], default="0"), url)
+                if method == "GET":
+                    with client.stream("GET", url) as answer:
+                        if "html" in answer.headers.get("content-type", ""):
+                            seen.read(url, answer.read().decode())
+    return seen
+
+
+@pytest.mark.parametrize("service", ["ingest", "severity"])
+def test_no_request_gets_a_server_error(busy_stack, service):
+    import requests
+    import schemathesis
+
+    stack, faults, codes = busy_stack, {}, Counter()
+    document = described(service, STUDIES, browse(stack, routes_of(service) if service == "severity" else {}))
+    operations = [each.ok() for each in schemathesis.openapi.from_dict(document).get_all_operations()]
+    assert len(operations) == len(routes_of(service))
+    http = requests.Session()
+    http.trust_env = False
+
+    def send(case):
+        request = case.as_transport_kwargs(base_url=stack.local.urls[service], headers=credentials)
+        with http.request(**request, stream=True, allow_redirects=False, timeout=60) as answer:
+            text = "" if "event-stream" in answer.headers.get("content-type", "") else answer.text
+        codes[answer.status_code // 100] += 1
+        if answer.status_code >= 500:
+            faults.setdefault(case.operation.label, f"{answer.url} {case.body!r:.600}: {text[-200:]}")
+
+    def turn(operation):
+        return operation.method == "delete", [operation.path.endswith(ending) for ending in ENDINGS[::-1]]
+
+    for number, operation in enumerate(sorted(operations, key=turn)):
+        if operation.path.startswith("/api/"):
+            credentials = stack.authorization
+        else:
+            session = stack.session(stack.user(ROLES, f"fuzzer-{number}"))
+            credentials = {"Cookie": f"sleepward_session={session}", "Sec-Fetch-Site": "same-origin"}
+        has_input = operation.body or operation.path_parameters or operation.query
+        for mode in schemathesis.GenerationMode if has_input else [schemathesis.GenerationMode.POSITIVE]:
+            cases = given(operation.as_strategy(generation_mode=mode))(send)
+            try:
+                settings(max_examples=EXAMPLES, phases=[Phase.generate])(cases)()
+            except Unsatisfiable:
+                assert mode is schemathesis.GenerationMode.NEGATIVE  # Its parameters take any text.
+
+    logs = "".join(line for line in (stack.local.home / f"logs/{service}.log").open() if "Traceback" in line)
+    assert not faults, "\n".join([*(f"{route}: {fault}" for route, fault in faults.items()), logs])
+    print(len(operations), "operations; answers by class:", dict(codes))
+    assert min(codes[2], codes[4]) >= 3
+    assert all(child.is_running for child in stack.local.children.values())
