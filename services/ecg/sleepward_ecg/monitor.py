@@ -5,7 +5,6 @@ from functools import partial
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from sleepward_ecg.model import EcgModel, Reading
 from sleepward_ecg.night.episodes import MAX_EVIDENCE, SWITCH_COST, UNREADABLE_EVIDENCE, weigh_evidence
@@ -133,7 +132,7 @@ class EcgMonitor:
             is_new_gap = gaps[-1:] == [len(beats.times_s) - 1] and state.lead is Signal.OK
             self._lose(Signal.POOR, since_s=int(open_gap_s) if is_new_gap else 1)
         else:
-            self._weigh_af(beats.reading)
+            self._weigh_af(beats)
             state.lead, state.unreadable_s, state.open_gap_s, state.unread_s = Signal.OK, 0, open_gap_s, 0
             state.height = _median(beats.heights[first:])
             state.heart_rate_bpm = _rate_bpm(beats.times_s[first:], open_gap_s)
@@ -146,12 +145,12 @@ class EcgMonitor:
         state.lead, state.unreadable_s = lead, state.unreadable_s or since_s
         state.heart_rate_bpm, state.open_gap_s, state.unread_s, state.af_s = math.nan, 0.0, 0, NOT_KNOWN
 
-    def _weigh_af(self, reading: Reading) -> None:
-        state = self.state
-        beat_s: NDArray[np.float64] = reading.beat_s.astype(np.float64)
-        evidence = reading.af_evidence
+    def _weigh_af(self, beats: Beats) -> None:
+        state, evidence = self.state, beats.reading.af_evidence
         if evidence.max() > 0:
-            evidence = weigh_evidence(evidence, beat_s)
+            evidence = weigh_evidence(evidence, np.array(beats.times_s))
+            # The network carries a rhythm back into seconds that hold no signal.
+            evidence[: int(beats.times_s[0])] = UNREADABLE_EVIDENCE
         weights: list[float] = evidence.clip(-MAX_EVIDENCE, MAX_EVIDENCE).tolist()
         self._score_af(weights[-_AF_LAG_S - state.unread_s : -_AF_LAG_S])
         # The newest seconds cannot start an episode, but keep a burst that is over from counting as one.

@@ -1,4 +1,4 @@
-"""Takes one partition's vitals. Statuses and alerts are stored at once, and the rest on a timer."""
+"""Takes one partition's vitals. Alerts are stored at once, statuses within a tick, and the rest on a timer."""
 
 import logging
 import time
@@ -23,6 +23,7 @@ from sleepward_shared.runtime.records import Record
 logger = logging.getLogger(__name__)
 
 _REFRESH_S = 2.0
+_STATUS_EVERY_S = 0.2  # A bed's three streams then often share one write.
 _LAST_VITALS_WITHIN_S = 60
 
 
@@ -44,7 +45,8 @@ class VitalsHandler(Handler[VitalsBatch]):
         self._limits = limits
         self._held: dict[str, _Held] = {}
         self._refused: set[Run] = set()
-        self._refresh_at_s = 0.0
+        self._unshown: dict[str, Bed] = {}
+        self._refresh_at_s = self._show_at_s = 0.0
 
     async def handle(self, records: Sequence[Record[VitalsBatch]]) -> None:
         now, touched = datetime.now(UTC), {}
@@ -55,16 +57,26 @@ class VitalsHandler(Handler[VitalsBatch]):
                     with _contained(vitals.run):
                         held.bed.take(vitals, record.published_at_s, now, held.given)
                     touched[vitals.run.study] = held
-        await self._alerts.put_statuses([held.bed.status for held in touched.values()])
-        for held in touched.values():
+        for study_id, held in touched.items():
+            self._unshown[study_id] = held.bed
             await self._store_changes(held, now, is_over=held.bed.has_ended)
+        if time.monotonic() >= self._show_at_s:
+            await self.store_statuses()
 
     async def tick(self) -> None:
-        if time.monotonic() < self._refresh_at_s:
-            return
-        self._refresh_at_s = time.monotonic() + _REFRESH_S
+        await self.store_statuses()
+        if time.monotonic() >= self._refresh_at_s:
+            self._refresh_at_s = time.monotonic() + _REFRESH_S
+            await self.refresh()
+
+    async def store_statuses(self) -> None:
+        if self._unshown:
+            beds, self._unshown, self._show_at_s = self._unshown, {}, time.monotonic() + _STATUS_EVERY_S
+            await self._alerts.put_statuses([bed.status for bed in beds.values() if bed.watch])
+
+    async def refresh(self) -> None:
         watched = [study_id for study_id, held in self._held.items() if held.bed.watch]
-        streaming, now = await self._refresh(watched), datetime.now(UTC)
+        streaming, now = await self._read_circumstances(watched), datetime.now(UTC)
         for study_id in watched:
             held = self._held[study_id]
             # A stream that failed never says that it has ended.
@@ -111,10 +123,10 @@ class VitalsHandler(Handler[VitalsBatch]):
 
     async def _hold(self, bed: Bed) -> _Held:
         self._held[bed.run.study] = _Held(bed, Circumstances(self._limits))
-        await self._refresh([bed.run.study])
+        await self._read_circumstances([bed.run.study])
         return self._held[bed.run.study]
 
-    async def _refresh(self, study_ids: list[str]) -> set[str]:
+    async def _read_circumstances(self, study_ids: list[str]) -> set[str]:
         """Follows intake, notes and the running index. Gives the studies that are still streaming."""
         headlines, holds = await self._studies.headlines(study_ids), await self._alerts.holds(study_ids)
         for study_id, headline in headlines.items():

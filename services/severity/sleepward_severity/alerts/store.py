@@ -22,12 +22,10 @@ ALERTED_KEY = "alerted"  # A set of the studies that may have an open alert.
 
 _STATE_LIFE_S = 7 * 86_400  # Longer than Kafka can repeat a message.
 
-# KEYS: the erased studies, then each bed's status. ARGV: the life, then each bed's study and status.
+# ARGV: the life, and a line for each bed, as packing an argument costs more than making a status does.
 _PUT_STATUSES = """
-for i = 2, #KEYS do
-    if redis.call('SISMEMBER', KEYS[1], ARGV[2 * i - 2]) == 0 then
-        redis.call('SET', KEYS[i], ARGV[2 * i - 1], 'EX', ARGV[1])
-    end
+for study, key, status in string.gmatch(ARGV[2], '(%S+) (%S+) ([^\\n]+)') do
+    if redis.call('SISMEMBER', KEYS[1], study) == 0 then redis.call('SET', key, status, 'EX', ARGV[1]) end
 end
 """
 # KEYS: the erased, alerted and uncopied studies, then the study's alerts, state and status. ARGV: the study, its state
@@ -126,9 +124,8 @@ class AlertStore:
 
     async def put_statuses(self, statuses: Sequence[BedStatus]) -> None:
         if statuses:
-            keys = [ERASED_KEY, *(_key(status.study, "status") for status in statuses)]
-            arguments = [each for status in statuses for each in (status.study, msgspec.json.encode(status))]
-            await self._redis.eval(_PUT_STATUSES, len(keys), *keys, _STATE_LIFE_S, *arguments)
+            lines = [f"{s.study} {_key(s.study, 'status')} ".encode() + msgspec.json.encode(s) for s in statuses]
+            await self._redis.eval(_PUT_STATUSES, 1, ERASED_KEY, _STATE_LIFE_S, b"\n".join(lines))
 
     async def put_alerts(
         self, study_id: str, alerts: Sequence[Alert], bed: bytes = b"", *, is_over: bool = False

@@ -86,7 +86,7 @@ class RecurrenceLimits(_Table, frozen=True):
     """A condition that is back within this time counts on its last alert."""
 
     critical_s: _LongSeconds = 120
-    clinical_s: _LongSeconds = 3600
+    clinical_s: _LongSeconds = 7200  # Spans a sleep cycle, as REM brings the same trouble back.
     technical_s: _LongSeconds = 600
 
 

@@ -31,10 +31,10 @@ _FOLLOWERS: dict[Stream, Any] = {
     Stream.ECG: Criteria.ecg,
 }
 # What these mean changes as time passes or another stream catches up, with no change in their own episodes.
-_DEPENDENT = (
+_DEPENDENT = {
     *(Criterion.NO_ECG, Criterion.NO_PULSE, Criterion.FLAT_FLOW, Criterion.NO_FLOW, Criterion.NO_BREATHING),
     *(Criterion.ECG_OFF, Criterion.OXIMETER_OFF, Criterion.FLOW_OFF, Criterion.EFFORT_OFF, Criterion.PAUSE),
-)
+}
 
 
 class Watch(msgspec.Struct):
@@ -60,7 +60,7 @@ class Watch(msgspec.Struct):
             if now_s > position_s:
                 follow(criteria, now_s, given, *row)
                 self.positions_s[stream] = now_s
-        for criterion in _DEPENDENT:
+        for criterion in _DEPENDENT & criteria.trackers.keys():
             if (episodes := criteria.episodes(criterion)) and episodes[-1].until_s >= position_s:
                 criteria.has_changed = True
         return self.positions_s[stream] > position_s

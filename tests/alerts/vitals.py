@@ -1,0 +1,29 @@
+"""Live studies in a store, and the records that their workers would send."""
+
+import time
+
+from sleepward_shared import codec
+from sleepward_shared.messages import VITALS_TOPIC, Lane, Vitals, VitalsBatch
+from sleepward_shared.registration import ChannelDescription, RecordingDescription, Registration
+from sleepward_shared.runtime.records import Record, Source
+from tests.alerts.nights import seconds_of
+
+
+async def admit(studies, study, channels, bed="1", intake=None):
+    """Gives the run. The same study with other channels gets its next revision."""
+    described = tuple(ChannelDescription(channel, channel.role) for channel in channels)
+    registration = Registration("a" * 32, Lane.LIVE, RecordingDescription(0, described, growing=True), bed=bed)
+    return (await studies.update(study, lambda stored: stored.with_recording(registration, intake))).scoring.run
+
+
+def vitals_of(run, readings, start_s, end_s, sent_at_s=None, ended=False):
+    return [
+        Vitals(
+            run, stream, start_s, codec.encode(seconds_of(own, start_s, end_s)), end_s, sent_at_s or time.time(), ended
+        )
+        for stream, own in readings.items()
+    ]
+
+
+def record_of(vitals):
+    return Record(Source("severity", VITALS_TOPIC, 0), 0, time.time(), VitalsBatch(tuple(vitals)))
