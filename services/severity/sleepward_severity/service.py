@@ -12,6 +12,7 @@ from sleepward_severity.alerts.rules.limits import load_limits
 from sleepward_severity.alerts.store import AlertStore
 from sleepward_severity.alerts.watchdog import Watchdog
 from sleepward_severity.http.app import create_app
+from sleepward_severity.recovery.keeper import Keeper
 from sleepward_severity.store import StudyStore
 from sleepward_severity.study import Study
 from sleepward_shared.messages import VITALS_TOPIC, Finding, Lane
@@ -29,14 +30,21 @@ _OUTBOX_POLL_S = 0.25
 def severity_service(connections: Connections) -> Service:
     store = StudyStore(connections.redis, connections.settings.models)
     alerts, limits = AlertStore(connections.redis), load_limits(connections.settings.alert_rules)
+    app = create_app(connections.settings, connections.redis, store)
+    keeper: Keeper = app.state.keeper
+    findings, vitals = partial(FindingsHandler, store), partial(VitalsHandler, store, alerts, limits)
     return Service(
         subscriptions=[
-            *(Subscription(lane, {lane.findings_topic: partial(FindingsHandler, store)}) for lane in Lane),
+            *(Subscription(lane, {lane.findings_topic: findings}, before_work=keeper.ready) for lane in Lane),
             # A consumer of its own, so that no alert waits for a report to be joined.
-            Subscription("vitals", {VITALS_TOPIC: partial(VitalsHandler, store, alerts, limits)}),
+            Subscription("vitals", {VITALS_TOPIC: vitals}, before_work=keeper.ready),
         ],
-        jobs=[partial(_send_owed_messages, store, connections.sender), Watchdog(store, alerts, limits).run],
-        app=create_app(connections.settings, connections.redis, store),
+        jobs=[
+            keeper.run,
+            partial(_send_owed_messages, store, keeper, connections.sender),
+            Watchdog(store, alerts, limits).run,
+        ],
+        app=app,
     )
 
 
@@ -63,8 +71,10 @@ class FindingsHandler(Handler[Finding]):
                 await self._store.update(study_id, partial(Study.with_findings, findings=failures))
 
 
-async def _send_owed_messages(store: StudyStore, sender: Sender) -> None:
+async def _send_owed_messages(store: StudyStore, keeper: Keeper, sender: Sender) -> None:
     """The outbox is written with the study, so a crash or a broker outage delays a message and never loses it."""
+    await keeper.ready()
+    await store.migrate()
     while True:
         for study_id, entries in (await store.outbox()).items():
             if study := await store.study(study_id):

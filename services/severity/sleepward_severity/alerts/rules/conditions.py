@@ -79,14 +79,15 @@ class _Night:
         lost = self._unheld(lost, min(self._ecg_s, self._oximetry_s))
         pauses = self._unheld(self._of(Criterion.PAUSE), self._ecg_s)
         long_pauses = self._unheld(self._of(Criterion.LONG_PAUSE), self._ecg_s)
-        long_pause = f"Check the patient: no heartbeat for {spoken(limits.pause_critical_s)}"
+        long_pause = f"Check the patient: no heartbeat for {spoken(limits.pause_critical_s)}, or a loose lead"
+        pause = f"Heart pause of {spoken(limits.pause_s)} or more, or a loose lead"
         lasting = spoken(limits.rate_s)
         slow, fast = f"below {limits.rate_below_bpm} for {lasting}", f"above {limits.rate_above_bpm} for {lasting}"
         ecg_off = self._unheld(self._of(Criterion.ECG_OFF), self._ecg_s, lost + long_pauses)
         oximeter_off = self._unheld(self._of(Criterion.OXIMETER_OFF), self._oximetry_s, lost)
         return {
             "heartbeat": [
-                Level(Kind.PAUSE, Priority.HIGH, f"Heart pause of {spoken(limits.pause_s)} or more", pauses),
+                Level(Kind.PAUSE, Priority.HIGH, pause, pauses),
                 Level(Kind.PAUSE, Priority.CRITICAL, long_pause, long_pauses),
                 Level(Kind.CHECK_PATIENT, Priority.CRITICAL, "Check the patient: no readable ECG and no pulse", lost),
             ],
