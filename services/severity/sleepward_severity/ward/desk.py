@@ -1,10 +1,11 @@
 """The desk's work on the stored studies: who is in which bed, and whose a recording is."""
 
+import hashlib
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 from redis.asyncio import Redis
@@ -12,18 +13,46 @@ from redis.asyncio import Redis
 from sleepward_severity.alerts.alert import Hold
 from sleepward_severity.alerts.store import LIVE_KEY, AlertStore
 from sleepward_severity.headline import Headline
-from sleepward_severity.patient import Intake
+from sleepward_severity.patient import Intake, are_other_patients, overlaid
 from sleepward_severity.store import StudyStore
 from sleepward_severity.study import Study
 from sleepward_severity.ward import steps
 from sleepward_severity.ward.logbook import Logbook, lasts, out_of_bed
+from sleepward_severity.ward.noting import TypedNote, noted
 from sleepward_severity.ward.stay import WAITING_KEY, Stay, bed_key
 from sleepward_shared.errors import ConflictError, NotFoundError, SleepwardError
 from sleepward_shared.registration import Registration
 
 
-def new_study_id(now: datetime) -> str:
-    return f"{now:%Y%m%d}-{secrets.token_hex(4)}"
+class UnconfirmedError(ConflictError):
+    """It may be right, but a person must say so. `key` confirms these doubts, and none that arises later."""
+
+    def __init__(self, doubts: Sequence[str], studies: Sequence[str] = ()) -> None:
+        super().__init__(" ".join(doubts))
+        self.studies = studies  # The others that the doubts are about.
+        self.key = hashlib.sha256(repr((doubts, studies)).encode()).hexdigest()[:16]
+
+
+class Match(NamedTuple):
+    recording: Study
+    admission: Study
+    doubt: str | None  # Why the recording did not take the admission by itself.
+
+    @property
+    def is_on_one_bed(self) -> bool:
+        return bed_key(self.recording.bed or "") == bed_key(self.admission.bed or "")
+
+    @property
+    def is_pressing(self) -> bool:
+        is_running = self.recording.scoring is not None and self.recording.scoring.awaits_samples
+        return self.is_on_one_bed and is_running and self.recording.stay is None
+
+
+Confirmed = str | bool | None  # An `UnconfirmedError.key`, or True for any.
+
+
+def new_study_id() -> str:
+    return f"{datetime.now():%Y%m%d}-{secrets.token_hex(4)}"
 
 
 class Desk:
@@ -49,47 +78,115 @@ class Desk:
         return list((await self._store.headlines(sorted(study_id.decode() for study_id in ids))).values())
 
     async def occupants(self, bed: str | None) -> list[Headline]:
-        if bed is None:
-            return []
-        return [each for each in await self.in_beds() if each.bed and bed_key(each.bed) == bed_key(bed)]
+        return _in_bed(bed, await self.in_beds())
 
     async def waiting(self) -> list[str]:
         return sorted(study_id.decode() for study_id in cast(set[bytes], await self._redis.smembers(WAITING_KEY)))
 
-    async def admit(self, study_id: str, intake: Intake, stay: Stay, zone: str | None) -> Study:
+    async def admit(self, study_id: str, intake: Intake, stay: Stay, zone: str | None, confirmed: Confirmed) -> Study:
+        if intake.patient_id is None:
+            raise SleepwardError("An admission needs the patient's id.")
+        others = [each for each in await self.in_beds() if each.study != study_id]
+        occupants = _in_bed(stay.bed, others)
+        elsewhere = [each for each in others if (each.patient_id or "").casefold() == intake.patient_id.casefold()]
+        doubts = [*map(_occupied, occupants), *(f"This patient is already in bed {each.bed}." for each in elsewhere)]
+        _require(confirmed, doubts, [each.study for each in (*occupants, *elsewhere)])
+
         def admitted(study: Study) -> Study:
-            if study != Study(study_id):
-                raise ConflictError(f"The study id {study_id} is already used.")
-            return Study(study_id, intake, stay=stay, logbook=Logbook(zone=zone))
+            if study == Study(study_id):
+                return Study(
+                    study_id, intake, stay=replace(stay, found_bed_free=not occupants), logbook=Logbook(zone=zone)
+                )
+            if (study.intake, study.bed) != (intake, stay.bed):
+                raise ConflictError("This form has already admitted a patient. Send it again for another admission.")
+            return study
 
         return await self._store.update(study_id, admitted)
+
+    async def note(self, study_id: str, typed: TypedNote, by: str) -> Study:
+        position_now_s = await self._position_now_s(await self.study(study_id))
+        step = partial(noted, typed=typed, by=by, now=datetime.now(UTC), position_now_s=position_now_s)
+        return await self.change(study_id, step)
 
     async def register(self, study_id: str, registration: Registration, intake: Intake | None) -> Study:
         """A recording that begins on an admitted patient's bed takes over the admission, unless there is any doubt."""
         now = datetime.now(UTC)
+        began_at = now - timedelta(seconds=registration.recording.duration_s)
 
         def registered(before: Study) -> Study:
             was_growing = before.scoring is not None and before.scoring.recording.growing
             if steps.is_being_recorded(registration) or was_growing:
-                logbook = before.logbook.begun_by(now - timedelta(seconds=registration.recording.duration_s))
+                logbook = before.logbook.begun_by(began_at)
                 before = replace(before, logbook=logbook if before.scoring else logbook.pinned())
             study = before.with_recording(registration, intake)
             return steps.with_admission(study, admitted, "the sender", now) if admitted else study
 
-        admitted = await self._claim(study_id, registration, intake, now)
+        admitted = await self._claim(study_id, registration, intake, began_at)
         return await self._taking_over(admitted, study_id, registered)
 
-    async def take_admission(self, study_id: str, admission_id: str, by: str, *, vouch: bool) -> Study:
-        """The technologist says that the recording is this patient's."""
+    async def possible_matches(self, study: Study) -> list[Match]:
+        """A waiting patient's are the recordings on that bed. A recording's are the patients who wait, on any bed."""
+        if study.is_waiting:
+            pairs = [(await self.study(each.study), study) for each in await self.occupants(study.bed)]
+        else:
+            pairs = [(study, each) for each in await self._studies(await self.waiting())]
+        now = datetime.now(UTC)
+        return [
+            Match(
+                recorded, admitted, steps.doubt_about(admitted, recorded.scoring.recording, recorded.intake, began_at)
+            )
+            for recorded, admitted in pairs
+            if recorded.scoring and admitted.stay and admitted.continued_as in (None, recorded.id)
+            for began_at in [recorded.logbook.began_at or now]
+        ]
 
-        def joined(study: Study) -> Study:
-            study = steps.with_admission(study, admitted, by, datetime.now(UTC))
-            return replace(study, vouched_for=study.patient_id) if vouch else study
+    async def take_admission(self, study_id: str, admission_id: str, by: str, confirmed: Confirmed) -> Study:
+        """The technologist says that the recording is this waiting patient's."""
+        study, admitted, now = await self.study(study_id), await self.study(admission_id), datetime.now(UTC)
+        if admitted.id == study.id and study.scoring:
+            return study
+        if study.scoring is None or not admitted.is_waiting:
+            raise ConflictError("That patient no longer waits for a recording.")
+        _require(confirmed, _doubts_about_patient(study, steps.with_admission(study, admitted, by, now)))
+        await self._keep_answers(study, admitted.intake)
+        admitted = await self._store.update(admitted.id, partial(steps.handed_over, study_id=study.id))
 
-        admitted = await self._store.update(admission_id, partial(steps.handed_over, study_id=study_id))
-        return await self._taking_over(admitted, study_id, joined)
+        def joined(stored: Study) -> Study:
+            return steps.vouched(steps.with_admission(stored, admitted, by, now), admitted.patient_id or "")
 
-    async def position_now_s(self, study: Study) -> float | None:
+        return await self._taking_over(admitted, study.id, joined)
+
+    async def reassign(
+        self, study_id: str, patient_id: str | None, bed: str | None, by: str, confirmed: Confirmed
+    ) -> Study:
+        study, now = await self.study(study_id), datetime.now(UTC)
+        if patient_id is None and study.patient_id:
+            raise SleepwardError("Give the patient's id.")
+        is_live = study.scoring is not None and study.scoring.awaits_samples
+        if bed is None and is_live and study.bed:
+            raise SleepwardError("A study that is being recorded needs a bed.")
+        moves = bed_key(bed or "") != bed_key(study.bed or "")
+        occupants = await self.occupants(bed) if moves and (is_live or study.scoring is None) else []
+        successor = Intake(patient_id=patient_id)
+
+        def moved(stored: Study) -> Study:
+            if stored.stay is None:
+                stored = replace(stored, stay=Stay(bed=stored.bed, admitted_at=now, admitted_by=by))
+            elif moves and stored.scoring is None:
+                stored = replace(stored, stay=replace(stored.stay, admitted_at=now, found_bed_free=not occupants))
+            if are_other_patients(stored.intake, successor):
+                stored = steps.reassigned(stored, patient_id, by, now)
+            if study.patient_id != patient_id:
+                stored = stored.with_intake(overlaid(stored.intake, successor))
+                stored = replace(stored, vouched_for=patient_id if stored.scoring else None)
+            return steps.in_bed(stored, bed)
+
+        doubts = [*map(_occupied, occupants), *_doubts_about_patient(study, moved(study))]
+        _require(confirmed, doubts, [each.study for each in occupants])
+        await self._keep_answers(study, successor)
+        return await self.change(study.id, moved)
+
+    async def _position_now_s(self, study: Study) -> float | None:
         """How far into its recording a live bed is at this moment, even if its data stopped a while ago."""
         status = await self.alerts.status(study.id) if study.scoring and study.scoring.awaits_samples else None
         now = datetime.now(UTC)
@@ -103,14 +200,13 @@ class Desk:
         )
 
     async def _claim(
-        self, study_id: str, registration: Registration, intake: Intake | None, now: datetime
+        self, study_id: str, registration: Registration, intake: Intake | None, began_at: datetime
     ) -> Study | None:
         """The admission is marked first and cleared last, so a sender that tries again after a crash finds it."""
         if registration.bed is None or not steps.is_being_recorded(registration):
             return None
-        waiting = await self._store.headlines(await self.waiting())
-        here = [each.study for each in waiting.values() if bed_key(each.bed or "") == bed_key(registration.bed)]
-        admissions = [study for admission_id in here if (study := await self._store.study(admission_id))]
+        waiting = (await self._store.headlines(await self.waiting())).values()
+        admissions = await self._studies([each.study for each in _in_bed(registration.bed, waiting)])
         if claimed := next((each for each in admissions if each.continued_as == study_id), None):
             return claimed
         if len(admissions) != 1:
@@ -118,7 +214,7 @@ class Desk:
         known = await self._store.study(study_id) or Study(study_id)
         if known.scoring or known.stay or known.continued_as:
             return None
-        if steps.doubt_about(admissions[0], registration.recording, intake or known.intake, now):
+        if steps.doubt_about(admissions[0], registration.recording, intake or known.intake, began_at):
             return None
         if len(await self.occupants(registration.bed)) > 1:
             return None
@@ -139,7 +235,44 @@ class Desk:
         await self._tell_holds(study)
         return study
 
+    async def _studies(self, study_ids: Iterable[str]) -> list[Study]:
+        return [study for study_id in study_ids if (study := await self._store.study(study_id))]
+
+    async def _keep_answers(self, study: Study, successor: Intake | None) -> None:
+        """A patient who is taken off a study keeps their intake, in a new one without a recording."""
+        intake = study.intake
+        if intake and intake != Intake(patient_id=study.patient_id) and are_other_patients(intake, successor):
+            await self._store.update(new_study_id(), partial(Study.with_intake, intake=intake))
+
     async def _tell_holds(self, study: Study) -> None:
         if study.logbook.notes and study.scoring and study.scoring.awaits_samples:
             holds = [Hold(span.start_s, None if lasts(span) else span.end_s) for span in out_of_bed(study.notes)]
             await self.alerts.set_holds(study.id, holds)
+
+
+def _in_bed(bed: str | None, headlines: Iterable[Headline]) -> list[Headline]:
+    return [each for each in headlines if bed and each.bed and bed_key(each.bed) == bed_key(bed)]
+
+
+def _occupied(occupant: Headline) -> str:
+    whom = f"patient {occupant.patient_id}" if occupant.patient_id else "a recording without a patient id"
+    return f"Bed {occupant.bed} is occupied by {whom}."
+
+
+def _doubts_about_patient(before: Study, after: Study) -> list[str]:
+    doubts = []
+    if are_other_patients(before.intake, after.intake):
+        doubts.append(
+            f"The study will be patient {after.patient_id}'s, and the intake of {before.patient_id} leaves it."
+        )
+    if after.patient_id != before.patient_id and before.review.signature:
+        doubts.append("Its signed report stays as it was signed, until a physician amends it.")
+    if after.patient_id != before.patient_id and replace(after, vouched_for=None).has_identity_conflict:
+        doubts.append(f"The recording's header names another patient id than {after.patient_id}.")
+    return doubts
+
+
+def _require(confirmed: Confirmed, doubts: Sequence[str], studies: Sequence[str] = ()) -> None:
+    error = UnconfirmedError(doubts, studies)
+    if doubts and confirmed not in (True, error.key):
+        raise error

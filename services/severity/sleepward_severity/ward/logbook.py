@@ -19,7 +19,7 @@ MOST_NOTES = 1000
 
 _FOR_EVER_S = MAX_DURATION_H * 3600
 # A note further from the recording than this says that a clock is wrong, not that something lasted all night.
-_NEAR_THE_NIGHT_S = 4 * 3600
+NEAR_THE_NIGHT_S = 4 * 3600
 
 
 class NoteKind(StrEnum):
@@ -120,8 +120,8 @@ class Logbook(msgspec.Struct, frozen=True):
             return standing
         notes = [n if n.time_s is not None else replace(n, time_s=_between_s(start, n.at)) for n in standing]
         if self.began_at is None:
-            last_s = (_FOR_EVER_S if recording.growing else recording.duration_s) + _NEAR_THE_NIGHT_S
-            notes = [n if -_NEAR_THE_NIGHT_S <= (n.time_s or 0) <= last_s else replace(n, time_s=None) for n in notes]
+            last_s = (_FOR_EVER_S if recording.growing else recording.duration_s) + NEAR_THE_NIGHT_S
+            notes = [n if -NEAR_THE_NIGHT_S <= (n.time_s or 0) <= last_s else replace(n, time_s=None) for n in notes]
         return notes
 
     def marks(self, recording: RecordingDescription) -> Marks:

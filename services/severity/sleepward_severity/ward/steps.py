@@ -1,5 +1,7 @@
 """What the desk does to a study, as pure steps."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -7,9 +9,11 @@ from msgspec.structs import replace
 from sleepward_severity.patient import Intake, are_other_patients, overlaid
 from sleepward_severity.study import Scoring, Study
 from sleepward_severity.ward.stay import Closure, Reassignment, Stay
+from sleepward_shared.archive import StudyArchive
 from sleepward_shared.errors import ConflictError, NotFoundError
 from sleepward_shared.messages import Lane
 from sleepward_shared.registration import RecordingDescription, Registration, identity_digest
+from sleepward_shared.signals import MAX_DURATION_H, Stream
 
 ADMISSION_HOLDS = timedelta(hours=8)  # Longer than a patient waits, and over before the next day's first test.
 _CLOCKS_AGREE = timedelta(hours=2)  # A device may have missed summer time. Another night's file is much further off.
@@ -20,15 +24,17 @@ def is_being_recorded(registration: Registration) -> bool:
     return registration.lane is Lane.LIVE and registration.recording.growing
 
 
-def doubt_about(admitted: Study, recording: RecordingDescription, intake: Intake | None, now: datetime) -> str | None:
+def doubt_about(
+    admitted: Study, recording: RecordingDescription, intake: Intake | None, began_at: datetime
+) -> str | None:
     """Why a recording that is being made on an admitted patient's bed may yet be somebody else's."""
     assert admitted.stay is not None
     code = recording.identity.get("code")
     if are_other_patients(admitted.intake, intake) or code not in (None, identity_digest(admitted.patient_id or "")):
         return "The recording names another patient id."
-    began_at, by_device = now - timedelta(seconds=recording.duration_s), admitted.logbook.by_device_clock(recording)
+    by_device = admitted.logbook.by_device_clock(recording)
     if by_device is None or abs(by_device - began_at) > _CLOCKS_AGREE:
-        return "By the device's clock it did not begin just now, so it may be another night's."
+        return "By the device's clock it began at another time than its data arrived, so it may be another night's."
     if began_at - admitted.stay.admitted_at > ADMISSION_HOLDS:
         return "The admission was made long before the recording began."
     if code or (intake and intake.patient_id):
@@ -77,6 +83,29 @@ def id_corrected(before: Study, corrected: Study, by: str, now: datetime) -> Stu
 def in_bed(study: Study, bed: str | None) -> Study:
     stay, scoring = (replace(part, bed=bed) if part else None for part in (study.stay, study.scoring))
     return replace(study, stay=stay, scoring=scoring)
+
+
+def released(study: Study) -> Study:
+    """The patient did not come, or has left. The intake stays."""
+    if study.scoring is not None:
+        raise ConflictError("The recording has begun. End the study instead.")
+    return in_bed(study, None)
+
+
+def vouched(study: Study, patient_id: str) -> Study:
+    if study.patient_id != patient_id:
+        raise ConflictError("The study's patient has changed meanwhile.")
+    return replace(study, vouched_for=patient_id)
+
+
+def without_note(study: Study, note_id: str, by: str) -> Study:
+    return study.with_logbook(study.logbook.without(note_id, by))
+
+
+def archived_s(archive: StudyArchive, streams: Sequence[Stream]) -> int:
+    """The whole seconds that every stream has."""
+    seconds = range(1, MAX_DURATION_H * 3600 + 1)
+    return bisect_left(seconds, x=True, key=lambda time_s: not all(archive.reaches(s, time_s) for s in streams))
 
 
 def ended(study: Study, received_s: float, by: str, now: datetime) -> Study:

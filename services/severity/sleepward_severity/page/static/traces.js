@@ -37,7 +37,7 @@ class TraceViewer {
     if (onSelect || onPick) this.listen();
   }
 
-  // A span has `start_s` and `duration_s`, and may have `label`, `colour` (a CSS variable's name), `roles` and `selected`.
+  // A span has `start_s` and `duration_s`, and may have `label`, `colour` (a CSS variable's name), `roles`, `selected` and `isSolid`.
   draw(stretch, spans = []) {
     Object.assign(this, { stretch, spans });
     const names = stretch.traces.map((trace) => this.styleOf(trace)[0]);
@@ -131,7 +131,7 @@ class TraceViewer {
     const rows = traces.flatMap((trace, row) => (!span.roles || span.roles.includes(trace.role) ? [row] : []));
     if (!rows.length) return;
     pen.fillStyle = pen.strokeStyle = this.colour(span.colour ?? "orange");
-    pen.globalAlpha = span.duration_s === 0 ? 1 : span.selected ? 0.3 : 0.17;
+    pen.globalAlpha = span.duration_s === 0 || span.isSolid ? 0.8 : span.selected ? 0.3 : 0.17;
     rows.forEach((row) => pen.fillRect(leftPx, TRACE_LABELS_PX + row * this.rowPx, widthPx, this.rowPx));
     pen.globalAlpha = 1;
     if (span.selected) pen.strokeRect(leftPx, TRACE_LABELS_PX + rows[0] * this.rowPx, widthPx, (rows.at(-1) - rows[0] + 1) * this.rowPx);
@@ -149,7 +149,8 @@ class TraceViewer {
     // A signal with a unit is never magnified until a change of one point looks like an event.
     const missing = Math.max(0, (leastRange ?? 0) - (high - low)) / 2;
     [low, high] = trace.role === "spo2" ? [Math.min(low, 90), Math.max(high, 100)] : [low - missing, high + missing];
-    if (leastRange) [low, high] = [Math.floor(low), Math.ceil(high)];
+    const parts = leastRange < 1 ? 10 : 1;
+    if (leastRange) [low, high] = [Math.floor(low * parts) / parts, Math.ceil(high * parts) / parts];
     const yOf = (value) => topPx + 7 + (high > low ? (high - value) / (high - low) : 0.5) * (this.rowPx - 14);
 
     pen.fillStyle = this.colour("rule");
@@ -157,6 +158,7 @@ class TraceViewer {
     pen.fillStyle = pen.strokeStyle = this.colour(colour);
     pen.fillText(leastRange && trace.unit ? `${name}, ${trace.unit}` : name, 0, topPx + this.rowPx / 2, TRACE_GUTTER_PX - 6);
     pen.fillStyle = this.colour("soft");
+    if (trace.isMarksOnly) return;
     if (!isRecorded) return pen.fillText("Not recorded", TRACE_GUTTER_PX + 8, topPx + this.rowPx / 2);
     pen.textAlign = "right";
     if (leastRange) [low, high].forEach((value) => pen.fillText(value, TRACE_GUTTER_PX - 6, yOf(value)));

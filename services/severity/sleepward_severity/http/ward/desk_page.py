@@ -1,0 +1,123 @@
+"""A study's desk: one page, whose forms come back filled in when they are refused."""
+
+import secrets
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+
+from sleepward_severity.http.dependencies import AppResources, Resources
+from sleepward_severity.http.responses import page, see_other
+from sleepward_severity.http.uploads import read_form
+from sleepward_severity.http.ward.dependencies import TheDesk
+from sleepward_severity.http.ward.recordings import end_study
+from sleepward_severity.intake.reading.documents import intake_from_form
+from sleepward_severity.study import Study
+from sleepward_severity.ward import steps
+from sleepward_severity.ward.desk import Desk, UnconfirmedError
+from sleepward_severity.ward.logbook import NOTE_NAMES
+from sleepward_severity.ward.noting import LONGEST_TEXT, TypedNote, started
+from sleepward_severity.ward.stay import bed_name
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.messages import check_study_id
+from sleepward_shared.runtime.auth import CurrentCaller, Permission, audit_studies, needs
+from sleepward_shared.runtime.http import StudyId, status_code_of
+from sleepward_shared.tables import parse_number
+
+router = APIRouter(prefix="/studies/{study_id}/desk", dependencies=[needs(Permission.CARE)])
+
+_Form = Literal["note", "withdraw", "start", "end", "reopen", "rescore", "release", "vouch", "join", "reassign"]
+
+
+@router.get("")
+async def desk_page(study: StudyId, request: Request, desk: TheDesk) -> Response:
+    stored = await desk.study(study)
+    return await _page(request, desk, stored) if stored.id == study else see_other(f"/studies/{stored.id}/desk")
+
+
+@router.post("/{form}")
+async def use_desk(
+    study: StudyId, form: _Form, request: Request, desk: TheDesk, resources: AppResources, caller: CurrentCaller
+) -> Response:
+    typed, stored = await read_form(request), await desk.study(study)
+    try:
+        changed = await _act(form, typed, stored, request, desk, resources, caller.full_name)
+    except SleepwardError as error:
+        return await _page(request, desk, await desk.study(study), {form: typed}, {form: error})
+    return see_other(f"/studies/{changed.id}/desk")
+
+
+async def _act(
+    form: _Form, typed: dict[str, str], study: Study, request: Request, desk: Desk, resources: Resources, by: str
+) -> Study:
+    def field(name: str) -> str:
+        return typed.get(name, "")
+
+    match form:
+        case "note":
+            return await desk.note(study.id, _typed_note(typed), by)
+        case "withdraw":
+            return await desk.change(study.id, partial(steps.without_note, note_id=field("note"), by=by))
+        case "start":
+            step = partial(started, typed_start=field("start"), zone=field("zone"), now=datetime.now(UTC))
+            return await desk.change(study.id, step)
+        case "end":
+            return await end_study(study.id, desk, resources, by)
+        case "reopen":
+            return await desk.change(study.id, steps.reopened)
+        case "rescore":
+            return await desk.change(study.id, steps.scored_again)
+        case "release":
+            return await desk.change(study.id, steps.released)
+        case "vouch":
+            return await desk.change(study.id, partial(steps.vouched, patient_id=field("patient_id")))
+        case "join":
+            recording, admission = check_study_id(field("recording")), check_study_id(field("admission"))
+            joined = await desk.take_admission(recording, admission, by, confirmed=typed.get("confirmed"))
+            await audit_studies(request, [recording, admission])
+            return joined
+        case "reassign":
+            patient_id = intake_from_form({"patient_id": field("patient_id")}).patient_id
+            return await desk.reassign(
+                study.id, patient_id, bed_name(field("bed")), by, confirmed=typed.get("confirmed")
+            )
+
+
+def _typed_note(typed: dict[str, str]) -> TypedNote:
+    level = typed.get("level", "").strip()
+    if level and parse_number(level) is None:
+        raise SleepwardError("The level must be one number. For bilevel, give the IPAP, and the rest as text.")
+    try:
+        return msgspec.convert(typed | {"level": parse_number(level)}, TypedNote)
+    except msgspec.ValidationError as error:
+        raise SleepwardError(f"The note is not valid: {error}.") from error
+
+
+async def _page(
+    request: Request,
+    desk: Desk,
+    study: Study,
+    typed: dict[_Form, dict[str, str]] | None = None,
+    problems: dict[_Form, SleepwardError] | None = None,
+) -> Response:
+    problem = next(iter((problems or {}).values()), None)
+    matches = await desk.possible_matches(study)
+    await audit_studies(request, [each.id for match in matches for each in (match.recording, match.admission)])
+    recording = study.scoring.recording if study.scoring else None
+    return page(
+        request,
+        "ward/desk.html",
+        status_code_of(problem) if problem else 200,
+        study=study,
+        began_at=study.logbook.start_of(recording) if recording else None,
+        doubts=recording.logged.notes if recording else (),
+        matches=matches,
+        typed=typed or {},
+        problems=problems or {},
+        doubt=problem if isinstance(problem, UnconfirmedError) else None,
+        note_names=NOTE_NAMES,
+        longest_text=LONGEST_TEXT,
+        once=secrets.token_hex(8),
+    )

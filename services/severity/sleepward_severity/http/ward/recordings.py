@@ -1,0 +1,68 @@
+"""Uploads from the browser, and ending or rescoring a study."""
+
+import asyncio
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated, Literal
+
+import httpx
+from fastapi import APIRouter, HTTPException, Query, Request, Response, status
+
+from sleepward_severity.http.dependencies import AppResources, Resources
+from sleepward_severity.http.ward.dependencies import TheDesk
+from sleepward_severity.http.ward.ingest import ask_ingest
+from sleepward_severity.study import Study
+from sleepward_severity.ward import steps
+from sleepward_severity.ward.desk import Desk
+from sleepward_shared.archive import StudyArchive
+from sleepward_shared.runtime.auth import CurrentCaller, Permission, needs
+from sleepward_shared.runtime.http import StudyId, found, json_response
+
+router = APIRouter()
+
+
+@router.post("/studies/{study_id}/desk/upload", dependencies=[needs(Permission.SEND)])
+async def upload(
+    study: StudyId,
+    request: Request,
+    desk: TheDesk,
+    resources: AppResources,
+    what: Literal["files", "scoring"],
+    channel: Annotated[tuple[str, ...], Query()] = (),
+    *,
+    salvage: bool = False,
+    same_patient: bool = False,
+) -> Response:
+    """The form goes on to the ingest service as it arrives."""
+    study = (await desk.study(study)).id
+    headers = {name: request.headers.get(name, "") for name in ("content-type", "content-length")}
+    if not all(text and text.isascii() for text in headers.values()):
+        raise HTTPException(status.HTTP_400_BAD_REQUEST, "An upload must be a multipart form of a stated length.")
+    query = httpx.QueryParams(channel=channel, salvage=salvage, same_patient=same_patient)
+    await ask_ingest(resources.settings, "PUT", f"/api/studies/{study}/{what}", request.stream(), headers, query)
+    return json_response(await resources.store.progress(study))
+
+
+@router.post("/api/studies/{study_id}/end", dependencies=[needs(Permission.CARE)])
+async def end(study: StudyId, desk: TheDesk, resources: AppResources, caller: CurrentCaller) -> Response:
+    return json_response((await end_study(study, desk, resources, caller.full_name)).progress)
+
+
+@router.post("/api/studies/{study_id}/rescore", dependencies=[needs(Permission.CARE)])
+async def rescore(study: StudyId, desk: TheDesk) -> Response:
+    return json_response((await desk.change(study, steps.scored_again)).progress)
+
+
+async def end_study(study_id: str, desk: Desk, resources: Resources, by: str) -> Study:
+    study, now = await desk.study(study_id), datetime.now(UTC)
+    scoring = found(study.scoring, "recording")
+    if not scoring.awaits_samples:
+        return study
+    if scoring.is_pushed:
+        # Only ingest can end it between two pushes, so that no sample that it acknowledged is left out.
+        await ask_ingest(resources.settings, "POST", f"/api/live/{study.id}/end")
+        return await desk.change(study.id, partial(steps.with_closure, by=by, now=now))
+    archive = StudyArchive(resources.settings.archive_dir, scoring.run)
+    archived_s = await asyncio.to_thread(steps.archived_s, archive, scoring.recording.streams)
+    received_s = max(archived_s, scoring.analysed_s)
+    return await desk.change(study.id, partial(steps.ended, received_s=received_s, by=by, now=now))

@@ -1,0 +1,146 @@
+// One bed: its newest signals over the night so far, with its alerts and notes.
+
+const STUDY = document.body.dataset.study;
+const NIGHT_EVERY_MS = 10000;
+const ECG_S = 10;
+const SLOW_ROLES = ["nasal_pressure", "thermal_flow", "airflow", "pap_flow", "pap_pressure", "belt_sum", "thorax", "abdomen", "spo2"];
+const EVENT_MARKS = { obstructive_apnoea: ["Obstructive", "red"], central_apnoea: ["Central", "purple"], mixed_apnoea: ["Mixed", "purple"], apnoea: ["Apnoea", "red"], hypopnoea: ["Hypopnoea", "orange"] };
+
+const watchdog = new Watchdog();
+const sounder = new Sounder();
+const breathing = new TraceViewer(byId("breathing"), { rowPx: 62, onPick: lookAt });
+const heart = new TraceViewer(byId("heart"), { rowPx: 84 });
+const trends = new TraceViewer(byId("trends"), { rowPx: 52, onPick: lookAt });
+let now = null;
+let night = null;
+let lookingAtS = null; // None follows the newest signals.
+let drawn = { at: 0, untilS: 0, requests: 0 };
+
+function lookAt(timeS) {
+  lookingAtS = timeS;
+  showSignals().catch(() => {});
+}
+
+function recordedS() {
+  const positions = Object.values(now.tile?.status?.streams ?? {}).map((stream) => stream.position_s);
+  return Math.max(now.progress.analysed_s, ...positions);
+}
+
+function marks() {
+  if (!night) return [];
+  const events = (night.report.respiration.events ?? []).map((event) => {
+    const [label, colour] = EVENT_MARKS[event.kind] ?? [event.kind, "grey"];
+    return { ...event, label, colour, roles: SLOW_ROLES.slice(0, -1) };
+  });
+  const episodes = (night.report.ecg.episodes ?? []).map((episode) => ({ ...episode, label: "AF", colour: "red", roles: ["ecg", "heart_rate"] }));
+  const notes = night.notes.filter((note) => note.time_s !== null).map((note) => ({ start_s: note.time_s, duration_s: 0, label: note.label, colour: "ink" }));
+  return [...events, ...episodes, ...notes];
+}
+
+async function showSignals() {
+  if (!now || now.progress.state === "awaiting_recording") return;
+  const [lengthS, lastS, request] = [Number(byId("length").value), recordedS(), ++drawn.requests];
+  const endS = lookingAtS === null ? lastS : Math.min(lastS, lookingAtS + lengthS / 2);
+  const ecgEndS = lookingAtS === null ? lastS : Math.min(lastS, lookingAtS + ECG_S / 2);
+  const [slow, ecg] = await Promise.all([
+    fetchStretch(STUDY, endS - lengthS, lengthS, { roles: SLOW_ROLES, points: 1500 }),
+    fetchStretch(STUDY, ecgEndS - ECG_S, ECG_S, { roles: ["ecg"], points: 3000 }),
+  ]);
+  if (request !== drawn.requests) return;
+  breathing.draw(slow, marks());
+  heart.draw(ecg, marks());
+  byId("heart").hidden = !ecg.traces.length;
+  const ends = [...slow.traces, ...ecg.traces].map((trace) => trace.start_s + trace.low.length * trace.step_s);
+  Object.assign(drawn, { at: Date.now(), untilS: Math.max(0, ...ends) });
+  showTrends(slow);
+}
+
+function showTrends(shown) {
+  if (!night) return;
+  const { oximetry, ecg, loop_gain: { track } } = night.report;
+  const trend = (role, stepS, low, more) => ({ role, unit: "", start_s: stepS / 2, step_s: stepS, low, ...more });
+  const gains = [];
+  for (const point of track ?? []) gains[Math.floor(point.t_s / 300)] = point.lg1;
+  const traces = [
+    oximetry.trend && trend("spo2", oximetry.trend.step_s, oximetry.trend.lowest, { high: oximetry.trend.highest, unit: "%" }),
+    ecg.trend && trend("heart_rate", ecg.trend.step_s, ecg.trend.hr_bpm, { style: ["Heart rate", "red", 20] }),
+    gains.length && trend("loop_gain", 300, Array.from(gains, (gain) => gain ?? null), { style: ["Loop gain", "green", 0.5] }),
+    night.report.respiration.events && trend("events", 1, [], { style: ["Events", "orange"], isMarksOnly: true }),
+  ].filter(Boolean);
+  const spans = marks().map((mark) => (mark.kind ? { ...mark, label: null, roles: ["events"], isSolid: true } : mark));
+  const window = { start_s: shown.start_s, duration_s: shown.end_s - shown.start_s, colour: "blue", selected: true };
+  trends.draw({ start_s: 0, end_s: Math.max(600, recordedS()), traces }, [...spans, window]);
+}
+
+function showBed() {
+  watchdog.show();
+  const open = now?.alerts.filter(isOpen).sort((a, b) => isCalling(b) - isCalling(a) || PRIORITIES.indexOf(a.priority) - PRIORITIES.indexOf(b.priority)) ?? [];
+  sounder.call(open, watchdog.isLost);
+  if (!now) return;
+  const alerts = [...open, ...now.alerts.filter((alert) => !isOpen(alert)).reverse()];
+  showEach(byId("tiles"), "tile-template", now.tile ? [now.tile] : [], () => STUDY, (element, tile) => fillTile(element, tile, open, watchdog, false));
+  showEach(byId("alerts"), "alert-template", alerts, (alert) => alert.id, (element, alert) => fillAlert(element, alert, kindName(alert), watchdog));
+  show(byId("no-alerts"), watchdog.isLost ? "Not known: the connection is lost." : alerts.length ? "" : "None was raised.");
+  show(byId("bed-name"), bedName(now.progress.bed, STUDY));
+  byId("tiles").dataset.empty = "This study is not live.";
+
+  const ages = Object.values(now.tile?.ages_s ?? {}).map((ageS) => ageS ?? Infinity);
+  const behindS = Math.min(...ages) + watchdog.silentS + (Date.now() - drawn.at) / 1000 + Math.max(0, recordedS() - drawn.untilS);
+  const isOld = Boolean(now.tile?.status) && lookingAtS === null && (watchdog.isLost || behindS > OLD_AFTER_S);
+  const what = now.progress.state === "awaiting_recording" ? "Waiting for the recording"
+    : lookingAtS !== null ? "Looking back: not live"
+    : !now.tile ? "The end of the recording: not live"
+    : isOld ? "These signals are not current" : "Live";
+  show(byId("showing"), what, what === "Live" ? "" : "doubt");
+  for (const id of ["breathing", "heart"]) byId(id).classList.toggle("old", isOld);
+  byId("back-to-live").hidden = lookingAtS === null;
+}
+
+async function readNow() {
+  now = await watchdog.fetchJson(`/studies/${STUDY}/bed/now`);
+  watchdog.heard(now.made_at);
+  showBed();
+}
+
+async function readNight() {
+  night = await watchdog.fetchJson(`/studies/${STUDY}/bed/night`);
+  if (night.study !== STUDY) return location.replace(`/studies/${night.study}/bed`);
+  const began = night.began_at && new Date(night.began_at);
+  const startedAt = began && new Date(began - began.getTimezoneOffset() * 60000).toISOString().slice(0, 19);
+  for (const viewer of [breathing, heart, trends]) viewer.startedAt = startedAt;
+  show(byId("bed-patient"), `${patientName(night.report.patient)}${night.report.recording.simulated ? " (simulated)" : ""}`);
+  const lines = night.notes.map((note) => `${timeOfDay(note.at)} ${note.label}${note.text && `: ${note.text}`}`);
+  byId("notes").replaceChildren(...lines.reverse().map((textContent) => Object.assign(document.createElement("li"), { textContent })));
+}
+
+// A failure needs no handling here: the watchdog sees that nothing came.
+async function repeat(job, everyMs) {
+  const startedAt = performance.now();
+  await job().catch(() => {});
+  setTimeout(repeat, Math.max(200, everyMs - (performance.now() - startedAt)), job, everyMs);
+}
+
+for (const form of document.querySelectorAll(".quick form")) {
+  let once = String(Math.random());
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    const { level, text } = Object.fromEntries(new FormData(form));
+    const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    const body = JSON.stringify({ kind: form.dataset.kind, level: level && Number(level), text, zone, once });
+    try {
+      await watchdog.fetchJson(`/studies/${STUDY}/notes`, { method: "POST", body });
+    } catch (error) {
+      byId("note-problem").hidden = false;
+      return show(byId("note-problem"), `The note may not have been saved. ${error.message}`);
+    }
+    [once, byId("note-problem").hidden] = [String(Math.random()), true];
+    form.reset();
+    readNight().catch(() => {});
+  };
+}
+byId("back-to-live").onclick = () => lookAt(null);
+byId("length").onchange = () => lookAt(lookingAtS);
+repeat(readNow, 1000);
+repeat(async () => document.hidden || (await showSignals(), showBed()), 1000);
+repeat(readNight, NIGHT_EVERY_MS);
+setInterval(showBed, 1000);

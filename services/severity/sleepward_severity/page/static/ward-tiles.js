@@ -1,0 +1,128 @@
+// A bed's tile, and the watchdog that keeps old figures from looking current.
+
+const OLD_AFTER_S = 15;
+const LOST_AFTER_S = 5;
+const FIGURES_OLD_AFTER_S = 600;
+const SENSORS = { oximeter: ["SpO₂", "oximetry"], flow: ["Flow", "respiration"], effort: ["Effort", "respiration"], ecg: ["ECG", "ecg"] };
+const RHYTHMS = { no_af: "No AF", af: "AF", unreadable: "Noise" };
+const PERIODS = { diagnostic: "", pap: " on PAP", oxygen: " on O₂", pap_and_oxygen: " on PAP, O₂" };
+const GAIN_METHODS = { tvar: "TVAR", flow_model: "flow", duty_ratio: "duty ratio" };
+const QUESTIONS = { identity: "Check the patient id", whose_recording: "Whose recording? Confirm it" };
+
+const byId = (id) => document.getElementById(id);
+const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const timeOfDay = (moment) => CLOCK.format(new Date(moment));
+const hoursMinutes = (timeS) => `${Math.floor(timeS / 3600)}:${String(Math.floor(timeS / 60) % 60).padStart(2, "0")}`;
+const bedName = (bed, study) => (bed === null ? study : /^\d/.test(bed) ? `Bed ${bed}` : bed);
+const patientName = (headline) => `${headline.patient_id ?? "No patient id"}${headline.age_years === null ? "" : `, ${Math.floor(headline.age_years)} y`}`;
+
+function ageText(ageS) {
+  if (ageS < 90) return `${Math.max(0, Math.round(ageS))} s`;
+  return ageS < 5400 ? `${Math.round(ageS / 60)} min` : `${Math.round(ageS / 3600)} h`;
+}
+
+function show(element, text, className = element.className) {
+  if (element.textContent !== text) element.textContent = text;
+  if (element.className !== className) element.className = className;
+}
+
+// Keeps one element for each key, so that a button is still there when the mouse comes up.
+function showEach(container, template, items, keyOf, fill) {
+  const shown = new Map([...container.children].map((element) => [element.key, element]));
+  const wanted = new Set(items.map(keyOf));
+  shown.forEach((element, key) => wanted.has(key) || element.remove());
+  items.forEach((item, place) => {
+    let element = shown.get(keyOf(item));
+    if (!element) {
+      element = byId(template).content.firstElementChild.cloneNode(true);
+      element.key = keyOf(item);
+      element.parts = Object.fromEntries([...element.querySelectorAll("[data-part]")].map((part) => [part.dataset.part, part]));
+    }
+    if (container.children[place] !== element) container.insertBefore(element, container.children[place] ?? null);
+    fill(element, item);
+  });
+}
+
+// A frozen server closes nothing, so only the time since its last snapshot tells.
+class Watchdog {
+  heardAt = Date.now();
+  isSignedOut = false;
+  leastDelayMs = Infinity;
+  lateS = 0;
+
+  // A snapshot that sat in a buffer is as old as its delay beyond the least one. That creeps up, as clocks get set.
+  heard(madeAt) {
+    const delayMs = Date.now() - Date.parse(madeAt);
+    this.leastDelayMs = Math.min(delayMs, this.leastDelayMs + 100);
+    Object.assign(this, { heardAt: Date.now(), isSignedOut: false, lateS: (delayMs - this.leastDelayMs) / 1000 });
+  }
+
+  get silentS() {
+    return Math.abs(Date.now() - this.heardAt) / 1000 + this.lateS;
+  }
+
+  get isLost() {
+    return this.isSignedOut || this.silentS > LOST_AFTER_S;
+  }
+
+  async fetchJson(address, options = {}) {
+    const response = await fetch(address, { headers: { Accept: "application/json" }, signal: AbortSignal.timeout(8000), ...options });
+    if (response.status === 401) this.isSignedOut = true;
+    const answer = await response.json();
+    if (!response.ok) throw new Error(answer.detail);
+    return answer;
+  }
+
+  show() {
+    const cause = this.isSignedOut ? "SIGNED OUT. Reload this page to sign in." : "CONNECTION LOST.";
+    if (this.isLost) show(byId("stale"), `${cause} Nothing here is current, and no alert can show: watch the beds on their recorders. Last update ${ageText(this.silentS)} ago.`);
+    byId("stale").hidden = !this.isLost;
+    show(byId("clock"), timeOfDay(Date.now()));
+  }
+}
+
+function fillTile(element, { headline, status, ages_s, question }, alerts, watchdog, isDense) {
+  const parts = element.parts;
+  const isOld = (stream) => watchdog.isLost || (ages_s[stream] ?? Infinity) + watchdog.silentS > OLD_AFTER_S;
+  const value = (part, text, old, className = "") => show(part, text ?? "–", text == null ? "none" : old ? "old" : className);
+  const [worst] = alerts;
+  const streams = Object.keys(ages_s);
+  const isSilent = status && streams.every(isOld);
+  element.className = ["tile", worst?.priority, worst && isCalling(worst) && "calls", !status && "waits", isSilent && "silent"].filter(Boolean).join(" ");
+
+  show(parts.bed, isDense ? headline.bed ?? headline.study : bedName(headline.bed, headline.study));
+  const address = `/studies/${headline.study}/${status && (worst || !question) ? "bed" : "desk"}`;
+  if (parts.bed.getAttribute("href") !== address) parts.bed.href = address;
+  show(parts.patient, patientName(headline), headline.patient_id ? "" : "doubt");
+  show(parts.simulated, headline.simulated ? (isDense ? "sim" : "Simulated") : "");
+  if (!status) {
+    show(parts.waiting, isDense ? "Waiting" : "Waiting for the recording");
+    show(parts.message, isDense ? "" : headline.bedside.states.join(" · "));
+    return show(parts.age, isDense ? "" : `Admitted ${ageText((Date.now() - Date.parse(headline.bedside.admitted_at)) / 1000)} ago`);
+  }
+
+  value(parts.spo2, status.spo2?.toFixed(0), isOld("oximetry"));
+  value(parts.pulse, status.pulse_bpm?.toFixed(0), isOld("oximetry"));
+  value(parts.rhythm, RHYTHMS[status.rhythm], isOld("ecg"), status.rhythm === "no_af" ? "" : "doubt");
+  show(parts.heart, status.heart_rate_bpm === null || isOld("ecg") ? "Rhythm" : `ECG ${status.heart_rate_bpm.toFixed(0)}/min`);
+
+  const figuresAreOld = watchdog.isLost || Math.max(...Object.values(status.streams).map((each) => each.position_s)) - headline.position_s > FIGURES_OLD_AFTER_S;
+  show(parts["index-name"], `${headline.index ?? "Events"}${PERIODS[headline.period] ?? ""}, /h`);
+  value(parts.index, headline.events_per_h === null ? null : `${headline.lower_bound ? "≥ " : ""}${headline.events_per_h.toFixed(1)}`, figuresAreOld);
+  show(parts["gain-name"], `Loop gain${headline.lg1 === null ? "" : `, ${GAIN_METHODS[headline.loop_gain_method]}`}`);
+  value(parts.gain, headline.lg1?.toFixed(2), figuresAreOld);
+  show(parts.reach, headline.position_s ? `Up to ${hoursMinutes(headline.position_s)} h${headline.analysed_s ? `, index over ${hoursMinutes(headline.analysed_s)} h` : ""}` : "No figures yet");
+
+  const faults = status.rhythm === "af" && !isOld("ecg") ? ["AF"] : [];
+  for (const [sensor, [name, stream]] of Object.entries(SENSORS)) {
+    const state = status.sensors[sensor] && (isOld(stream) ? "?" : status.sensors[sensor]);
+    show(parts[sensor], !state ? "" : state === "ok" ? name : `${name} ${state}`, state ?? "");
+    if (state === "off" || state === "poor") faults.push(`${name} ${state}`);
+  }
+  const doubt = QUESTIONS[question] ?? (isDense ? faults.join(", ") : "");
+  show(parts.message, worst ? (isDense ? kindName(worst) : worst.text) : doubt || headline.bedside.states.join(" · "), !worst && doubt ? "doubt" : "");
+  const ageS = Math.max(...streams.map((stream) => ages_s[stream] ?? Infinity)) + watchdog.silentS;
+  const age = Number.isFinite(ageS) ? `${ageText(ageS)}${isDense ? "" : " old"}` : isSilent ? "No data" : "Data missing";
+  const isLate = isSilent || streams.some(isOld);
+  show(parts.age, isDense && !isLate && parts.message.textContent ? "" : age, isLate ? "doubt" : "");
+}

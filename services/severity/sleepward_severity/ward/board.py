@@ -1,0 +1,118 @@
+"""What the ward page shows: one snapshot a second, whatever the number of viewers."""
+
+import asyncio
+import re
+import time
+from collections import Counter
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+
+import msgspec
+
+from sleepward_severity.alerts.alert import Alert
+from sleepward_severity.alerts.status import BedStatus
+from sleepward_severity.headline import Headline
+from sleepward_severity.store import StudyStore
+from sleepward_severity.ward.desk import Desk
+from sleepward_severity.ward.stay import bed_key
+from sleepward_shared.registration import State
+from sleepward_shared.signals import Stream
+
+INTERVAL_S = 1.0
+
+
+class Question(StrEnum):
+    """What only a person can settle."""
+
+    IDENTITY = "identity"  # The recording's header names another patient.
+    WHOSE_RECORDING = "whose_recording"  # The bed has both a recording and a patient who waits for one.
+
+
+class Tile(msgspec.Struct, frozen=True):
+    headline: Headline
+    status: BedStatus | None  # None while the patient waits.
+    ages_s: dict[Stream, float | None]  # Of each stream's newest data, when the snapshot was made.
+    question: Question | None
+
+
+class WardAlert(msgspec.Struct, frozen=True):
+    alert: Alert
+    bed: str | None
+    patient_id: str | None
+    simulated: bool
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    made_at: datetime
+    tiles: list[Tile]
+    alerts: list[WardAlert]
+
+
+@dataclass(frozen=True)
+class Published:
+    tiles: dict[str, Tile]
+    studies: list[str]  # All that it names.
+    json: str
+    made_at_s: float  # By `time.monotonic`.
+
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self.made_at_s
+
+
+class Board:
+    """It works only while somebody looks."""
+
+    def __init__(self, desk: Desk, store: StudyStore) -> None:
+        self._desk = desk
+        self._store = store
+        self._making = asyncio.Lock()
+        self._published: Published | None = None
+
+    async def current(self) -> Published:
+        async with self._making:
+            if self._published is None or self._published.age_s >= INTERVAL_S:
+                made_at_s = time.monotonic()
+                snapshot = await self.snapshot()
+                tiles = {tile.headline.study: tile for tile in snapshot.tiles}
+                studies = sorted({*tiles, *(each.alert.study for each in snapshot.alerts)})
+                self._published = Published(tiles, studies, msgspec.json.encode(snapshot).decode(), made_at_s)
+            return self._published
+
+    async def snapshot(self) -> Snapshot:
+        view = await self._desk.alerts.ward()
+        in_beds = sorted(await self._desk.in_beds(), key=_bed_order)
+        headlines = {headline.study: headline for headline in in_beds}
+        headlines |= await self._store.headlines(list({alert.study for alert in view.alerts} - headlines.keys()))
+        now = datetime.now(UTC)
+        kinds = Counter((bed_key(each.bed), _waits(each)) for each in in_beds if each.bed)
+        tiles = []
+        for headline in in_beds:
+            status = None if _waits(headline) else view.statuses.get(headline.study, BedStatus(study=headline.study))
+            ages_s = {
+                stream: round((now - each.newest_data_at).total_seconds(), 1) if each.newest_data_at else None
+                for stream, each in (status.streams.items() if status else ())
+            }
+            question = None
+            if headline.bedside.has_identity_conflict:
+                question = Question.IDENTITY
+            elif status and not headline.bedside.admitted_at and kinds[bed_key(headline.bed or ""), True]:
+                question = Question.WHOSE_RECORDING
+            tiles.append(Tile(headline, status, ages_s, question))
+        alerts = [
+            WardAlert(alert, headline.bed, headline.patient_id, headline.simulated)
+            for alert in view.alerts
+            if (headline := headlines.get(alert.study))
+        ]
+        return Snapshot(now, tiles, alerts)
+
+
+def _waits(headline: Headline) -> bool:
+    return headline.state is State.AWAITING_RECORDING
+
+
+def _bed_order(headline: Headline) -> tuple[str, bool, str]:
+    """Bed 2 comes before bed 10, and a tile keeps its place all night."""
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(8), bed_key(headline.bed or headline.study))
+    return padded, _waits(headline), headline.study
