@@ -1,44 +1,111 @@
-"""Plays simulated beds into a running stack, in real time. `sleepward up --demo` runs this."""
+"""Admits simulated patients and plays their beds in real time. `sleepward up --demo` runs this."""
 
 import asyncio
-import itertools
+import contextlib
+import dataclasses
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
 
+import edfio
 import msgspec
+import numpy as np
 
 from sleepward_ingest.night.recording import open_recording
 from sleepward_ingest.simulator import Scenario, write_night
+from sleepward_ingest.streaming.client import SeverityClient
 from sleepward_ingest.streaming.publish import Playback, publish
-from sleepward_shared.errors import ConflictError
+from sleepward_shared.errors import ConflictError, NotFoundError
 from sleepward_shared.messages import Lane
+from sleepward_shared.registration import Admitting, NightClock, State, StudyProgress
 from sleepward_shared.settings import Settings, load_settings
 
-_BEDS = (
-    Scenario(events_per_h=2, loop_gain=0.3),
-    Scenario(events_per_h=20, loop_gain=0.5, af_burden=0.3),
-    Scenario(events_per_h=45, loop_gain=0.8),
+HEAD_START_S = 3 * 3600  # So that there is something to look at.
+
+
+class DemoBed(NamedTuple):
+    name: str
+    intake: dict[str, object]
+    scenario: Scenario | None = None  # None for a patient who is still waiting.
+    hypoventilates_at_s: int | None = None
+
+
+BEDS = (
+    DemoBed(
+        "Demo 1",
+        {"patient_id": "SIM-1", "age_years": 34, "sex": "female", "bmi": 23},
+        Scenario(seed=1, events_per_h=2, loop_gain=0.3),
+    ),
+    DemoBed(
+        "Demo 2",
+        {"patient_id": "SIM-2", "age_years": 71, "sex": "male", "bmi": 28, "known_af": True},
+        Scenario(seed=2, events_per_h=20, loop_gain=0.5, af_burden=0.6),
+    ),
+    DemoBed(
+        "Demo 3",
+        {"patient_id": "SIM-3", "age_years": 56, "sex": "male", "bmi": 41, "snoring": True},
+        Scenario(seed=3, events_per_h=32, loop_gain=0.7),
+        hypoventilates_at_s=HEAD_START_S + 5,
+    ),
+    DemoBed("Demo 4", {"patient_id": "SIM-4", "age_years": 48, "sex": "female"}),
 )
-_HEAD_START_S = 3 * 3600  # So that there is something to look at.
+
+_EPISODE_S = (0, 15, 100, 125)
+_CHANGES = {  # For each signal: what it is multiplied by, through the episode.
+    "SpO2": (1, 0.79, 0.79, 1),
+    **dict.fromkeys(("Nasal Pressure", "Thermistor"), (0.6, 0.5, 0.6, 1)),
+}
 
 
-async def _play_bed(number: int, scenario: Scenario, settings: Settings) -> None:
-    path = settings.home / "demo" / f"simulated-bed-{number}.edf"
+def write_bed(path: Path, scenario: Scenario, hypoventilates_at_s: int | None) -> None:
+    """The simulator makes no emergencies, so one is drawn over its signals."""
+    write_night(path, scenario)
+    if hypoventilates_at_s is None:
+        return
+    edf = edfio.read_edf(path, lazy_load_data=False)
+    for label, factors in _CHANGES.items():
+        signal = edf.get_signal(label)
+        times_s = np.arange(len(signal.data)) / signal.sampling_frequency - hypoventilates_at_s
+        signal.update_data(signal.data * np.interp(times_s, _EPISODE_S, factors, 1, 1), keep_physical_range=True)
+    edf.write(path)
+
+
+async def _study_in(bed: DemoBed, severity: SeverityClient) -> StudyProgress:
+    """The one that a restart interrupted, or else a new admission."""
+    for study in await severity.newest():
+        if study.bed == bed.name and study.simulated and study.state in (State.AWAITING_RECORDING, State.STREAMING):
+            return study
+    return await severity.admit(Admitting(bed.intake, bed.name, confirmed=True, simulated=True))
+
+
+async def _play_bed(bed: DemoBed, settings: Settings, severity: SeverityClient) -> None:
+    study = await _study_in(bed, severity)
+    if bed.scenario is None:
+        return
+    path = settings.home / "demo" / f"simulated-bed-{bed.scenario.seed}.edf"
     path.parent.mkdir(exist_ok=True)
-    await asyncio.to_thread(write_night, path, msgspec.structs.replace(scenario, seed=number))
+    await asyncio.to_thread(write_bed, path, bed.scenario, bed.hypoventilates_at_s)
     recording = open_recording([path])
-    # A night that is final is skipped, and one that was interrupted goes on.
-    for night in itertools.count(1):
-        playback = Playback(
-            f"{path.stem}-night-{night}", Lane.LIVE, speed=1, head_start_s=_HEAD_START_S, bed=f"demo-{number}"
+    while True:
+        clock = NightClock(datetime.now() - timedelta(seconds=max(HEAD_START_S, study.analysed_s)))
+        tonight = dataclasses.replace(
+            recording, description=msgspec.structs.replace(recording.description, clock=clock)
         )
+        playback = Playback(study.study, Lane.LIVE, speed=1, head_start_s=HEAD_START_S, bed=study.bed)
         try:
-            await publish(recording, playback, settings, lambda _: None)
+            await publish(tonight, playback, settings, lambda _: None)
         except ConflictError:
-            continue  # Another release of the simulator wrote that night.
+            # It was ended or erased at the desk, or another release of the simulator wrote its start.
+            with contextlib.suppress(NotFoundError):
+                await severity.end(study.study)
+        study = await severity.admit(Admitting(bed.intake, bed.name, confirmed=True, simulated=True))
 
 
-async def _play_ward(settings: Settings) -> None:
-    await asyncio.gather(*(_play_bed(number, bed, settings) for number, bed in enumerate(_BEDS, start=1)))
+async def play_ward(settings: Settings, beds: Iterable[DemoBed] = BEDS) -> None:
+    async with SeverityClient(settings) as severity:
+        await asyncio.gather(*(_play_bed(bed, settings, severity) for bed in beds))
 
 
 if __name__ == "__main__":
-    asyncio.run(_play_ward(load_settings()))
+    asyncio.run(play_ward(load_settings()))

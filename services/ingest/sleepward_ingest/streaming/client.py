@@ -57,6 +57,12 @@ class SeverityClient:
         answer = await self._call("POST", "/api/admissions", content=msgspec.json.encode(admitting))
         return msgspec.json.decode(answer, type=StudyProgress)
 
+    async def end(self, study: str) -> None:
+        await self._call("POST", f"/api/studies/{study}/end")
+
+    async def newest(self) -> list[StudyProgress]:
+        return msgspec.json.decode(await self._call("GET", "/api/studies?count=500"), type=list[StudyProgress])
+
     async def recording(self, study: str) -> RecordingDescription:
         return msgspec.json.decode(
             await self._call("GET", f"/api/studies/{study}/recording"), type=RecordingDescription

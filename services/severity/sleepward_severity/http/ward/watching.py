@@ -74,7 +74,9 @@ async def bed_night(study: StudyId, desk: TheDesk, resources: AppResources) -> R
     night = {
         "study": stored.id,
         "began_at": stored.logbook.start_of(stored.scoring.recording) if stored.scoring else None,
-        "notes": [{"at": note.at, "time_s": note.time_s, "label": note.label, "text": note.text} for note in stored.notes],
+        "notes": [
+            {"at": note.at, "time_s": note.time_s, "label": note.label, "text": note.text} for note in stored.notes
+        ],
         "report": msgspec.Raw(found(await resources.store.report_json(stored.id))),
     }
     return json_response(night)
