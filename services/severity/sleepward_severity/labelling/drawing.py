@@ -54,7 +54,7 @@ async def draw_more(redis: Redis, studies: StudyStore, labels: LabelStore, archi
 
 def choose(pool: Pool, count: int, chance: random.Random) -> list[tuple[str, int, RhythmClass]]:
     """A class, then a night, then a window. No quota is kept, or the strips before would give the next one's away."""
-    chosen = []
+    chosen: list[tuple[str, int, RhythmClass]] = []
     while len(chosen) < count and (classes := [each for each in RhythmClass if pool.get(each)]):
         model_class = chance.choice(classes)
         study_id = chance.choice(list(pool[model_class]))

@@ -46,7 +46,7 @@ def _style(size: float, colour: str = "ink", font: str = REGULAR, **more: object
 
 def _boxed(tint: str, font: str) -> ParagraphStyle:
     margins = {"leftIndent": 4, "rightIndent": 4, "spaceBefore": 7, "spaceAfter": 7}
-    return _style(8.5, font=font, backColor=COLOURS[tint], borderPadding=(2, 4, 3), **margins)
+    return _style(8.5, "ink", font, backColor=COLOURS[tint], borderPadding=(2, 4, 3), **margins)
 
 
 # By the class or tag of the HTML.

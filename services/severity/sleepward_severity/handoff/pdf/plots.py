@@ -34,7 +34,8 @@ class Plot(Flowable):  # type: ignore[misc]
     def draw(self) -> None:
         canvas, chart = self.canv, self._chart
         keys = [(each.label, COLOURS[each.colour]) for each in chart.lines if len(chart.lines) > 1]
-        keys += [(each.label, _tint(each.colour)) for each in (*chart.bands, *(s for s in chart.shadings if s.spans))]
+        keys += [(band.label, _tint(band.colour)) for band in chart.bands]
+        keys += [(shading.label, _tint(shading.colour)) for shading in chart.shadings if shading.spans]
         axes = ", ".join(filter(None, (chart.y_label, chart.x_label and f"by {chart.x_label.lower()}")))
         _heading(canvas, self.width, self.height, chart.title, axes, keys)
         for shading in chart.shadings:
