@@ -1,6 +1,6 @@
 """Strips and labels in Redis.
 
-    labelling:order     a list with the study of each strip; a strip's number is its place in it
+    labelling:order     a list with the study of each strip, or "" once it is erased; a strip's number is its place in it
     labelling:studies   a sorted set: each study's last strip, from which the list is mended if Redis was lost
     labelling:readers   each reader's Progress
     study:ID:strips     NUMBER: the Strip; NUMBER/label/READER: an Answer; NUMBER/resolution: an Answer
@@ -22,7 +22,7 @@ from sleepward_shared.errors import ConflictError
 from sleepward_shared.study_keys import UNCOPIED_KEY
 
 LABELLED_KEY = "labelling:studies"
-_ORDER_KEY = "labelling:order"
+ORDER_KEY = "labelling:order"
 _READERS_KEY = "labelling:readers"
 
 
@@ -46,13 +46,13 @@ class LabelStore:
 
     async def count(self) -> int:
         top = await self._redis.zrange(LABELLED_KEY, -1, -1, withscores=True)
-        if top and top[0][1] >= await self._redis.llen(_ORDER_KEY):
-            await self._redis.transaction(self._mend, _ORDER_KEY, _READERS_KEY)
-        return cast(int, await self._redis.llen(_ORDER_KEY))
+        if top and top[0][1] >= await self._redis.llen(ORDER_KEY):
+            await self._redis.transaction(self._mend, ORDER_KEY, _READERS_KEY)
+        return cast(int, await self._redis.llen(ORDER_KEY))
 
     async def first_among(self, numbers: Iterable[int]) -> tuple[int, Strip] | None:
         for number in numbers:
-            study_id = await self._redis.lindex(_ORDER_KEY, number)
+            study_id = await self._redis.lindex(ORDER_KEY, number)
             if study_id and (stored := await self._redis.hget(_key(study_id.decode()), str(number))):
                 return number, msgspec.json.decode(stored, type=Strip)
         return None
@@ -70,16 +70,16 @@ class LabelStore:
         """Does nothing if another reader's draw came first."""
 
         async def attempt(transaction: Any) -> None:
-            if await transaction.llen(_ORDER_KEY) != after_count:
+            if await transaction.llen(ORDER_KEY) != after_count:
                 return
             kept = [strip for strip in strips if not await transaction.sismember(ERASED_KEY, strip.run.study)]
             transaction.multi()
             for number, strip in enumerate(kept, after_count):
-                transaction.rpush(_ORDER_KEY, strip.run.study)
+                transaction.rpush(ORDER_KEY, strip.run.study)
                 transaction.zadd(LABELLED_KEY, {strip.run.study: number})
                 _put(transaction, strip.run.study, str(number), strip)
 
-        await self._redis.transaction(attempt, _ORDER_KEY, ERASED_KEY)
+        await self._redis.transaction(attempt, ORDER_KEY, ERASED_KEY)
 
     async def answer(self, reader: str, number: int, label: RhythmClass | None) -> None:
         """None skips the strip."""
@@ -128,7 +128,7 @@ class LabelStore:
         await self._redis.transaction(attempt, ERASED_KEY)
 
     async def labelled(self, numbers: range) -> list[LabelledStrip]:
-        study_ids = await self._redis.lrange(_ORDER_KEY, numbers.start, numbers.stop - 1) if numbers else []
+        study_ids = await self._redis.lrange(ORDER_KEY, numbers.start, numbers.stop - 1) if numbers else []
         found = await self.of_studies({study_id.decode() for study_id in study_ids})
         return sorted((each for each in found if each.number in numbers), key=lambda each: each.number)
 
@@ -146,7 +146,7 @@ class LabelStore:
         passed = {reader: max(count, (await self.progress(reader)).passed) for reader, count in passed.items()}
         ((_, last),) = await self._redis.zrange(LABELLED_KEY, -1, -1, withscores=True)
         transaction.multi()
-        transaction.delete(_ORDER_KEY).rpush(_ORDER_KEY, *(studies.get(number, "") for number in range(int(last) + 1)))
+        transaction.delete(ORDER_KEY).rpush(ORDER_KEY, *(studies.get(number, "") for number in range(int(last) + 1)))
         for reader, count in passed.items():
             transaction.hset(_READERS_KEY, reader, msgspec.json.encode(Progress(count, count)))
 
