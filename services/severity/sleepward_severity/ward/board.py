@@ -52,6 +52,7 @@ class Snapshot(msgspec.Struct, frozen=True):
 @dataclass(frozen=True)
 class Published:
     tiles: dict[str, Tile]
+    alerts: list[Alert]
     studies: list[str]  # All that it names.
     json: str
     made_at_s: float  # By `time.monotonic`.
@@ -76,8 +77,9 @@ class Board:
                 made_at_s = time.monotonic()
                 snapshot = await self.snapshot()
                 tiles = {tile.headline.study: tile for tile in snapshot.tiles}
-                studies = sorted({*tiles, *(each.alert.study for each in snapshot.alerts)})
-                self._published = Published(tiles, studies, msgspec.json.encode(snapshot).decode(), made_at_s)
+                alerts = [each.alert for each in snapshot.alerts]
+                studies = sorted({*tiles, *(alert.study for alert in alerts)})
+                self._published = Published(tiles, alerts, studies, msgspec.json.encode(snapshot).decode(), made_at_s)
             return self._published
 
     async def snapshot(self) -> Snapshot:

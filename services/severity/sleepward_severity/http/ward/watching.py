@@ -62,10 +62,15 @@ async def bed_page(study: StudyId, request: Request, desk: TheDesk) -> Response:
 @router.get("/studies/{study_id}/bed/now")
 async def bed_now(study: StudyId, desk: TheDesk, board: TheBoard, resources: AppResources) -> Response:
     """Asked for each second: a browser holds only six streams to one server, and a tab may be open for every bed."""
-    tile = (await board.current()).tiles.get(study)
-    progress = found(await resources.store.progress(study))
-    alerts = await desk.alerts.history(study)
-    return json_response({"made_at": datetime.now(UTC), "tile": tile, "progress": progress, "alerts": alerts})
+    ward = await board.current()
+    now = {
+        "made_at": datetime.now(UTC),
+        "tile": ward.tiles.get(study),
+        "progress": found(await resources.store.progress(study)),
+        "alerts": await desk.alerts.history(study),
+        "elsewhere": [alert.priority for alert in ward.alerts if alert.study != study and not alert.is_acknowledged],
+    }
+    return json_response(now)
 
 
 @router.get("/studies/{study_id}/bed/night")

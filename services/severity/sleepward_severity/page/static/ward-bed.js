@@ -75,8 +75,11 @@ function showTrends(shown) {
 function showBed() {
   watchdog.show();
   const open = now?.alerts.filter(isOpen).sort((a, b) => isCalling(b) - isCalling(a) || PRIORITIES.indexOf(a.priority) - PRIORITIES.indexOf(b.priority)) ?? [];
-  sounder.call(open, watchdog.isLost);
+  const elsewhere = now?.elsewhere.map((priority) => ({ priority })) ?? [];
+  sounder.call([...open, ...elsewhere], watchdog.isLost);
   if (!now) return;
+  show(byId("elsewhere"), `${elsewhere.length} unacknowledged on other beds: see the ward`, elsewhere[0]?.priority);
+  byId("elsewhere").hidden = !elsewhere.length;
   const alerts = [...open, ...now.alerts.filter((alert) => !isOpen(alert)).reverse()];
   showEach(byId("tiles"), "tile-template", now.tile ? [now.tile] : [], () => STUDY, (element, tile) => fillTile(element, tile, open, watchdog, false));
   showEach(byId("alerts"), "alert-template", alerts, (alert) => alert.id, (element, alert) => fillAlert(element, alert, kindName(alert), watchdog));

@@ -7,7 +7,7 @@ const SENSORS = { oximeter: ["SpO₂", "oximetry"], flow: ["Flow", "respiration"
 const RHYTHMS = { no_af: "No AF", af: "AF", unreadable: "Noise" };
 const PERIODS = { diagnostic: "", pap: " on PAP", oxygen: " on O₂", pap_and_oxygen: " on PAP, O₂" };
 const GAIN_METHODS = { tvar: "TVAR", flow_model: "flow", duty_ratio: "duty ratio" };
-const QUESTIONS = { identity: "Check the patient id", whose_recording: "Whose recording? Confirm it" };
+const QUESTIONS = { identity: "Patient id differs", whose_recording: "Whose recording?" };
 
 const byId = (id) => document.getElementById(id);
 const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
@@ -120,7 +120,7 @@ function fillTile(element, { headline, status, ages_s, question }, alerts, watch
     if (state === "off" || state === "poor") faults.push(`${name} ${state}`);
   }
   const doubt = QUESTIONS[question] ?? (isDense ? faults.join(", ") : "");
-  show(parts.message, worst ? (isDense ? kindName(worst) : worst.text) : doubt || headline.bedside.states.join(" · "), !worst && doubt ? "doubt" : "");
+  show(parts.message, worst ? kindName(worst) : doubt || headline.bedside.states.join(" · "), !worst && doubt ? "doubt" : "");
   const ageS = Math.max(...streams.map((stream) => ages_s[stream] ?? Infinity)) + watchdog.silentS;
   const age = Number.isFinite(ageS) ? `${ageText(ageS)}${isDense ? "" : " old"}` : isSilent ? "No data" : "Data missing";
   const isLate = isSilent || streams.some(isOld);

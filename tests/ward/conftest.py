@@ -1,0 +1,12 @@
+import pytest
+
+from sleepward_severity.alerts.store import ALERTED_KEY, LIVE_KEY
+from sleepward_severity.ward.stay import WAITING_KEY
+
+
+@pytest.fixture
+def empty_ward(lab):
+    """Other tests share the `lab`, so the ward is cleared before and after."""
+    lab.redis.delete(LIVE_KEY, WAITING_KEY, ALERTED_KEY)
+    yield
+    lab.redis.delete(LIVE_KEY, WAITING_KEY, ALERTED_KEY)

@@ -1,0 +1,134 @@
+"""Timed notes: their place in the recording, and what they make of the night."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from sleepward_severity.study import Study
+from sleepward_severity.ward import steps
+from sleepward_severity.ward.logbook import NoteKind
+from sleepward_severity.ward.noting import TypedNote, noted, started
+from sleepward_shared import codec
+from sleepward_shared.context import Context, Span, Therapy, true_runs
+from sleepward_shared.errors import ConflictError, SleepwardError
+from sleepward_shared.marks import Marks
+from sleepward_shared.messages import Finding, Lane
+from sleepward_shared.registration import ChannelDescription, NightClock, RecordingDescription, Registration
+from sleepward_shared.signals import Channel, Role, Stream
+
+HOUR_S = 3600
+EVENING = datetime(2025, 1, 10, 22, 30)
+MORNING = datetime(2025, 1, 11, 9, tzinfo=UTC)
+
+
+def night(started_at=EVENING, study=None, **changes):
+    channels = (ChannelDescription(Channel(Role.SPO2, 1, "%"), "SpO2"),)
+    recording = replace(RecordingDescription(8 * HOUR_S, channels, clock=NightClock(started_at)), **changes)
+    study = (study or Study("s")).with_recording(Registration("0" * 32, Lane.LIVE, recording), None)
+    if recording.growing:
+        return study
+    run, version = study.scoring.run, study.scoring.context.version
+    final = Finding(run=run, stream=Stream.OXIMETRY, position_s=8 * HOUR_S, context_version=version, ended=True)
+    return study.with_findings([final])
+
+
+def write(study, kind, time="", level=None, now=MORNING, position_s=None, **more):
+    typed = TypedNote(NoteKind(kind), time, level, zone="Europe/Berlin", **more)
+    study = noted(study, typed, "Tech", now, position_s)
+    if study.scoring and study.scoring.from_archive:
+        study = replace(study, scoring=replace(study.scoring, findings={}))
+    return codec.decode(codec.encode(study), Study)
+
+
+def counted(study):
+    return true_runs(study.scoring.context.context.counted_seconds(8 * HOUR_S))
+
+
+def treated(study, therapy=None):
+    return true_runs(study.scoring.context.context.treated_seconds(8 * HOUR_S, therapy))
+
+
+def test_notes_either_side_of_midnight_become_the_context_and_rescore_the_night():
+    study = night()
+    for note in [
+        ("pap", "02:30", 5),
+        ("lights_off", "23:00"),
+        ("out_of_bed", "23:55"),
+        ("back_in_bed", "0:05"),
+        ("pap", "03:00", 8),
+        ("oxygen", "04:30", 2),
+        ("oxygen", "05:30", 0),
+        ("lights_on", "06:00"),
+    ]:
+        study = write(study, *note)
+    assert counted(study) == [(1800, 5100), (5700, 27000)]
+    assert (treated(study, Therapy.PAP), treated(study, Therapy.OXYGEN)) == ([(14400, 28800)], [(21600, 25200)])
+    assert study.progress.state == "rescoring"
+
+
+def test_a_night_in_which_the_clocks_go_forward_is_an_hour_shorter_than_they_say():
+    study = night(datetime(2025, 3, 29, 22, 30))
+    study = write(study, "pap", "03:30", 5, now=datetime(2025, 3, 30, 9, tzinfo=UTC))
+    assert treated(study) == [(4 * HOUR_S, 8 * HOUR_S)]
+
+
+def test_a_live_note_goes_by_the_data_whatever_the_devices_clock_says():
+    now = datetime(2025, 1, 10, 23, 10, tzinfo=UTC)
+    study = night(datetime(2001, 1, 1), growing=True, duration_s=0)
+    study = write(study, "out_of_bed", "23:50", now=now, position_s=6000)
+    study = write(study, "back_in_bed", now=now, position_s=6000)
+    assert counted(study) == [(0, 4800), (6000, 8 * HOUR_S)]
+
+
+def test_a_time_a_little_in_the_future_is_refused_rather_than_taken_for_yesterday():
+    with pytest.raises(SleepwardError, match="has not come yet"):
+        write(night(growing=True), "pap", "00:20", 5, datetime(2025, 1, 10, 23, 10, tzinfo=UTC), 6000)
+
+
+def test_notes_that_a_wrong_clock_puts_outside_an_upload_count_for_nothing_until_its_start_is_corrected():
+    study = night(EVENING + timedelta(days=1), write(Study("s"), "pap", "02:30", 5))
+    assert treated(study) == []
+    assert "lie outside the recording" in study.scoring.recording.marks.notes[0]
+
+    study = started(study, "2025-01-10T22:30", "Europe/Berlin", MORNING)
+    assert (treated(study), study.scoring.recording.marks.notes) == ([(14400, 28800)], ())
+
+
+def test_a_note_can_be_corrected_once_and_withdrawn():
+    study = write(night(growing=True), "pap", level=5, position_s=100)
+    wrong = study.notes[0].id
+    study = write(study, "oxygen", level=2, position_s=200, replaces=wrong)
+    assert (treated(study, Therapy.PAP), treated(study)) == ([], [(200, 28800)])
+    with pytest.raises(ConflictError, match="meanwhile"):
+        write(study, "oxygen", level=3, position_s=200, replaces=wrong)
+    study = steps.without_note(study, study.notes[0].id, "Other")
+    assert (treated(study), [note.withdrawn_by for note in study.logbook.notes]) == ([], ["Tech", "Other"])
+
+
+def test_text_and_a_change_of_pressure_reach_no_topic():
+    study = write(night(growing=True), "pap", level=5, position_s=100, text="Mrs Surname coughs")
+    context = study.scoring.context
+    study = write(write(study, "text", position_s=150, text="Surname"), "pap", level=7, position_s=200)
+    assert study.scoring.context == context
+    assert b"Surname" not in codec.encode(study.admission)
+
+
+def test_a_lone_lights_off_does_not_discard_what_the_recording_marks_as_dark():
+    study = night(growing=True, noted=Marks(Context(lights_on=(Span(0, 600),))))
+    assert counted(write(study, "lights_off", position_s=9000)) == [(600, 28800)]
+
+
+@pytest.mark.parametrize(
+    ("note", "cause"),
+    [
+        (("pap", "02:00"), "needs a level"),
+        (("pap", "02:00", 80), "up to 40 cmH2O"),
+        (("text", "02:00", 8), "Only PAP and oxygen"),
+        (("lights_on", "25:00"), "24-hour clock"),
+        (("lights_on", "14:00"), "within the night"),
+    ],
+)
+def test_a_bad_note_is_refused_with_its_cause(note, cause):
+    with pytest.raises(SleepwardError, match=cause):
+        write(night(), *note)
