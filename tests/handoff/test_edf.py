@@ -9,6 +9,7 @@ from sleepward_ingest.night.scoring import marks_of_files
 from sleepward_ingest.readers import read_source
 from sleepward_severity.review.editing import with_edit
 from sleepward_severity.review.edits import Action, Change
+from sleepward_shared.signals import Stream
 from tests.handoff.drawn import write_drawn_night
 from tests.oximetry.traces import night
 from tests.support.edf import START, signal, write_edf
@@ -46,6 +47,18 @@ def test_the_signed_events_and_stages_are_read_back_as_they_were(lab, study, sta
     assert counts["Atrial fibrillation or flutter"] == len(report.ecg.episodes) > 0
     assert counts["Desaturation"] >= report.oximetry.desaturation_count > 0
     assert counts["Sleepward: signed version 1, simulated night"] == 1
+
+
+def test_desaturations_in_marked_artefact_are_left_out(lab, study, staged_night, tmp_path):
+    def early_and_late():
+        falls = [each for each in exported(lab, study, tmp_path)[0].annotations if each.text == "Desaturation"]
+        return sum(each.onset < 1200 for each in falls), sum(each.onset >= 1200 for each in falls)
+
+    lab.add_night(study, staged_night)
+    early, late = early_and_late()
+    change, now = Change(Action.MARK_ARTEFACT, 0, 1200, streams=(Stream.OXIMETRY,)), dt.datetime.now(dt.UTC)
+    lab.call(lab.store.update(study, lambda stored: with_edit(stored, change, PHYSICIAN, now, lab.settings.models)))
+    assert early > 0 and early_and_late() == (0, late)
 
 
 def test_where_the_oximeter_started_first_the_file_starts_with_the_psg(lab, study, tmp_path):

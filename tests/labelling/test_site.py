@@ -136,17 +136,6 @@ def test_agreed_and_resolved_labels_export_as_records_that_the_trainer_reads(sit
     assert 0 < json.loads(scored.stdout)["classes"]["records"] <= 38
 
 
-def test_a_study_whose_keys_are_gone_leaves_no_strip_or_label(site, ada, ben):
-    label(ada, *["normal"] * 10)
-    gone = stored(site)[0].strip.run.study
-    site.redis.delete(*site.redis.keys(f"study:{gone}:*"))
-    left = [each for each in stored(site) if each.labels]
-    assert all(each.strip.run.study != gone for each in left)
-    assert due(ben)[0] == stored(site)[0].number > 0
-    names = zipfile.ZipFile(io.BytesIO(ada.get("/labelling/labels.zip").content)).namelist()
-    assert sum(name.endswith(".dat") for name in names) == len(left)
-
-
 def test_labelling_goes_on_where_it_was_when_only_the_studies_were_rebuilt(site, ada, ben):
     label(ada, "af", "normal")
     before, people = stored(site), ada.get("/labelling/labels.zip").content
@@ -179,3 +168,16 @@ def test_the_download_trains_a_model(site, ada, tmp_path):
     command = ["evaluate", "ecg", tmp_path / "labels.zip", "--model", tmp_path / "lab.onnx", "--json"]
     scored = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
     assert json.loads(scored.stdout)["records_seen_in_training"] == 40
+
+
+def test_an_erased_study_leaves_no_strip_or_label(site, ada, ben):
+    """Last, as the night stays erased."""
+    label(ada, *["normal"] * 10)
+    gone = stored(site)[0].strip.run.study
+    site.http.delete(f"/api/studies/{gone}").raise_for_status()
+    assert not site.redis.keys(f"study:{gone}:*")
+    left = [each for each in stored(site) if each.labels]
+    assert all(each.strip.run.study != gone for each in left)
+    assert due(ben)[0] == stored(site)[0].number > 0
+    names = zipfile.ZipFile(io.BytesIO(ada.get("/labelling/labels.zip").content)).namelist()
+    assert sum(name.endswith(".dat") for name in names) == len(left)

@@ -1,13 +1,20 @@
 """A report's events as an EDF+ file of annotations, in the standard's own spellings."""
 
-from collections.abc import Sequence
 from datetime import timedelta
 
 import edfio
 
+from sleepward_severity.report import Report
+from sleepward_severity.review.artefact import oximetry_without
 from sleepward_severity.review.document import Document
+from sleepward_severity.sections.base import Status
+from sleepward_severity.study import Scoring
+from sleepward_shared import codec
+from sleepward_shared.context import Span
+from sleepward_shared.errors import ConflictError
+from sleepward_shared.signals import Stream
 from sleepward_shared.summaries.breathing import EventKind
-from sleepward_shared.summaries.oximetry import Desaturation
+from sleepward_shared.summaries.oximetry import Desaturation, OximetrySummary
 
 _EVENT_TEXTS = {
     EventKind.OBSTRUCTIVE_APNOEA: "Obstructive apnea",
@@ -20,11 +27,11 @@ _EDF_YEARS = range(1985, 2085)
 _LONGEST_CODE = 40
 
 
-def events_edf(document: Document, desaturations: Sequence[Desaturation], main_start_s: float) -> bytes:
+def events_edf(document: Document, scoring: Scoring) -> bytes:
     """It starts when the PSG's file does, so that viewers agree whether they go by the clock or by the offset."""
-    report, start, origin_s = document.report(), None, main_start_s
+    report, start, origin_s = document.report(), None, scoring.recording.clock.main_start_s
     if document.started_at and document.started_at.year in _EDF_YEARS:
-        start = (document.started_at + timedelta(seconds=main_start_s)).replace(microsecond=0)
+        start = (document.started_at + timedelta(seconds=origin_s)).replace(microsecond=0)
         origin_s = (start - document.started_at).total_seconds()
     standing = f"signed version {document.signature.version}" if document.signature else "preliminary"
     marks = [
@@ -33,7 +40,7 @@ def events_edf(document: Document, desaturations: Sequence[Desaturation], main_s
             (episode.start_s, episode.duration_s, "Atrial fibrillation or flutter")
             for episode in report.ecg.episodes or ()
         ),
-        *((fall.start_s, fall.end_s - fall.start_s, "Desaturation") for fall in desaturations),
+        *((fall.start_s, fall.end_s - fall.start_s, "Desaturation") for fall in _falls(report, scoring)),
         *((span.start_s, span.duration_s, f"Sleep stage {span.stage}") for span in report.sleep.hypnogram),
     ]
     annotations = [
@@ -47,3 +54,15 @@ def events_edf(document: Document, desaturations: Sequence[Desaturation], main_s
     )
     edf = edfio.Edf([], recording=recording, starttime=start.time() if start else None, annotations=annotations)
     return edf.to_bytes()
+
+
+def _falls(report: Report, scoring: Scoring) -> tuple[Desaturation, ...]:
+    """A report lists none. They depend on the signal alone, so those of the latest scoring are the same."""
+    if report.oximetry.status is not Status.OK:
+        return ()
+    finding = scoring.findings.get(Stream.OXIMETRY)
+    if finding is None or finding.summary is None or (report.state.is_settled and not finding.ended):
+        raise ConflictError("The night is being scored again, so its desaturations are not at hand. Try again later.")
+    artefact = tuple(Span(e.start_s, e.duration_s) for e in report.review.edits if Stream.OXIMETRY in e.streams)
+    summary = codec.decode(finding.summary, OximetrySummary)
+    return oximetry_without(artefact, summary, scoring.context.context)[0].desaturations

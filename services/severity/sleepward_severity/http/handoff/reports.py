@@ -14,16 +14,13 @@ from sleepward_severity.http.handoff.downloads import download
 from sleepward_severity.page.report_page import render_report
 from sleepward_severity.review.document import Document
 from sleepward_severity.study import Study
-from sleepward_shared import codec
 from sleepward_shared.archive import StudyArchive
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.errors import ConflictError, NotFoundError
 from sleepward_shared.runtime.auth import Permission, needs
 from sleepward_shared.runtime.http import StudyId, found
 from sleepward_shared.settings import Settings
-from sleepward_shared.signals import Stream
 from sleepward_shared.study_keys import UNCOPIED_KEY
-from sleepward_shared.summaries.oximetry import OximetrySummary
 
 router = APIRouter()
 
@@ -57,12 +54,9 @@ async def report_events(study_id: StudyId, resources: AppResources, version: Ver
     from sleepward_severity.handoff.edf import events_edf
 
     study, document = await _document(resources, study_id, version)
-    if (scoring := study.scoring) is None or document.run is None:
+    if study.scoring is None or document.run is None:
         raise NotFoundError("The study has no recording yet.")
-    # A report lists no desaturations. They depend on the signals alone, so the latest scoring's are the same.
-    finding = scoring.findings.get(Stream.OXIMETRY) if scoring.run.fingerprint == document.run.fingerprint else None
-    falls = codec.decode(finding.summary, OximetrySummary).desaturations if finding and finding.summary else ()
-    content = await asyncio.to_thread(events_edf, document, falls, scoring.recording.clock.main_start_s)
+    content = await asyncio.to_thread(events_edf, document, study.scoring)
     return download(content, "application/octet-stream", _name(document, "events.edf"))
 
 
