@@ -76,7 +76,7 @@ class _Page(HTMLParser):
                 self.seen.fields[self.seen.route_of("POST", urljoin(self.url, given["formaction"]))] = self.fields
 
 
-def described(service, studies, seen):
+def described(service, studies, seen, real_bodies):
     document = app_of(service).openapi()
     schemas = document.setdefault("components", {}).setdefault("schemas", {})
     for (method, path), route in routes_of(service).items():
@@ -95,6 +95,8 @@ def described(service, studies, seen):
                 schema_hook=lambda _: {"description": "anything"},
             )
             schemas.update(components)
+            if real := real_bodies.get(body_type.__name__):
+                schema = _near(real, components[body_type.__name__])
             content = {"application/json": {"schema": schema}}
         elif fields := seen.fields[method, path]:
             content = {FORM: {"schema": _form(fields)}}
@@ -110,6 +112,17 @@ def _json_type(route):
     if match := re.search(r"read_json\(\s*request,\s*(\w+),", source):
         return route.endpoint.__globals__[match[1]]
     return Intake if "parse_intake(" in source else None
+
+
+def _near(real, schema):
+    """A body that is accepted, with any one field left to chance. Chance alone seldom gets past the first check."""
+    fixed = {name: {"enum": [value]} for name, value in real.items()}
+    return {
+        "anyOf": [
+            {**schema, "properties": fixed | {name: free}, "required": list({**real, name: None})}
+            for name, free in schema["properties"].items()
+        ]
+    }
 
 
 def _form(fields):

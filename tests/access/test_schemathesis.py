@@ -19,6 +19,15 @@ pytestmark = pytest.mark.slow
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "10"))
 STUDIES = ["final", "live", "admitted", "unknown"]
 ROLES = "technologist physician admin"
+CHANNEL = {"role": "spo2", "rate_hz": 1, "unit": "%"}
+OPENING = {"bed": "1", "started_at": "2026-01-01T22:00:00", "channels": [CHANNEL]}
+PUSH = {"start_s": 0, "end_s": 200, "samples": {"spo2": [95] * 100 + [70] * 100}}
+REGISTRATION = {
+    "fingerprint": "0" * 32,
+    "lane": "replay",
+    "recording": {"duration_s": 600, "channels": [{"channel": CHANNEL, "label": "SpO2"}]},
+}
+REAL_BODIES = {"Opening": OPENING, "Push": PUSH, "Registration": REGISTRATION}
 # What ends a study comes last, so that the other routes still find it.
 ENDINGS = ("/sign", "/end", "/reassign", "/revoke", "/disable", "/erase")
 
@@ -31,11 +40,8 @@ def busy_stack(tmp_path_factory, private_home, short_night):
             assert stack.run("replay", short_night, "--study", "final", "--wait").returncode == 0
             stack.http.put("/api/studies/admitted/intake", json={"age_years": 50}).raise_for_status()
             live = f"{local.urls['ingest']}/api/live/live"
-            channels = [{"role": "spo2", "rate_hz": 1, "unit": "%"}]
-            opening = {"bed": "1", "started_at": "2026-01-01T22:00:00", "channels": channels}
-            stack.http.put(live, json=opening).raise_for_status()
-            push = {"start_s": 0, "end_s": 600, "samples": {"spo2": [95] * 300 + [70] * 300}}
-            stack.http.post(f"{live}/samples", json=push).raise_for_status()
+            stack.http.put(live, json=OPENING).raise_for_status()
+            stack.http.post(f"{live}/samples", json=PUSH).raise_for_status()
             stack.user("technologist")
             yield stack
 
@@ -60,14 +66,16 @@ def test_no_request_gets_a_server_error(busy_stack, service):
     import schemathesis
 
     stack, faults, codes = busy_stack, {}, Counter()
-    document = described(service, STUDIES, browse(stack, routes_of(service) if service == "severity" else {}))
+    seen = browse(stack, routes_of(service) if service == "severity" else {})
+    document = described(service, STUDIES, seen, REAL_BODIES)
     operations = [each.ok() for each in schemathesis.openapi.from_dict(document).get_all_operations()]
     assert len(operations) == len(routes_of(service))
     http = requests.Session()
     http.trust_env = False
 
     def send(case):
-        request = case.as_transport_kwargs(base_url=stack.local.urls[service], headers=credentials)
+        # The server closes a connection after a fault, which would hide the fault behind the next request's.
+        request = case.as_transport_kwargs(stack.local.urls[service], headers=credentials | {"Connection": "close"})
         with http.request(**request, stream=True, allow_redirects=False, timeout=60) as answer:
             text = "" if "event-stream" in answer.headers.get("content-type", "") else answer.text
         codes[answer.status_code // 100] += 1
@@ -91,8 +99,9 @@ def test_no_request_gets_a_server_error(busy_stack, service):
             except Unsatisfiable:
                 assert mode is schemathesis.GenerationMode.NEGATIVE  # Its parameters take any text.
 
-    logs = "".join(line for line in (stack.local.home / f"logs/{service}.log").open() if "Traceback" in line)
-    assert not faults, "\n".join([*(f"{route}: {fault}" for route, fault in faults.items()), logs])
+    logs = (stack.local.home / f"logs/{service}.log").read_text().splitlines()
+    tracebacks = {line[-600:] for line in logs if "Traceback" in line}
+    assert not faults, "\n".join([*(f"{route}: {fault}" for route, fault in faults.items()), *tracebacks])
     print(len(operations), "operations; answers by class:", dict(codes))
     assert min(codes[2], codes[4]) >= 3
     assert all(child.is_running for child in stack.local.children.values())

@@ -92,7 +92,13 @@ def lab(tmp_path_factory, private_home):
         config = uvicorn.Config(create_app(settings, redis, store), log_level="warning", timeout_graceful_shutdown=1)
         server, loop = uvicorn.Server(config), asyncio.new_event_loop()
         listener = socket.create_server(("127.0.0.1", 0))
-        thread = threading.Thread(target=loop.run_until_complete, args=[server.serve([listener])], daemon=True)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # As the service does.
+
+        def serve():
+            with asyncio.Runner(loop_factory=lambda: loop) as runner:
+                runner.run(server.serve([listener]))
+
+        thread = threading.Thread(target=serve, daemon=True)
         thread.start()
         while not server.started and thread.is_alive():
             time.sleep(0.01)

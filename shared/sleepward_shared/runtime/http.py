@@ -51,7 +51,7 @@ def service_app(settings: Settings, redis: Redis, browsers: Browsers | None = No
         response.headers.update(getattr(error, "headers", None) or {})
         return response
 
-    for kind in (SleepwardError, RedisError, AnyHTTPException, RequestValidationError, ClientDisconnect):
+    for kind in (SleepwardError, RedisError, AnyHTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer_error)
     app.add_middleware(Gate, open_paths={"/health", *(browsers.sign_in_paths if browsers else ())}, refuse=refuse)
     return app
@@ -71,8 +71,10 @@ def _explain(error: Exception) -> tuple[int, str]:
             return 422, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors()[:5])
         case ClientDisconnect():
             return status.HTTP_400_BAD_REQUEST, "The request was cut off."
-        case _:
+        case RedisError():
             return status.HTTP_503_SERVICE_UNAVAILABLE, REDIS_OUTAGE
+        case _:
+            return status.HTTP_500_INTERNAL_SERVER_ERROR, "Sleepward met a fault of its own. Its log has the details."
 
 
 async def _study_id(study_id: str) -> str:

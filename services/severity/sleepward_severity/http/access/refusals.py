@@ -20,6 +20,10 @@ _TITLES_AND_ADVICE: dict[int, tuple[str, str]] = {
     HTTPStatus.NOT_FOUND: _NOT_FOUND,
     HTTPStatus.METHOD_NOT_ALLOWED: _NOT_FOUND,
     HTTPStatus.CONFLICT: ("That conflicts with what is stored", "Go back and reload the page to see how things stand."),
+    HTTPStatus.INTERNAL_SERVER_ERROR: (
+        "Something went wrong",
+        "Go back and check whether your change was saved, and tell whoever runs Sleepward.",
+    ),
     HTTPStatus.SERVICE_UNAVAILABLE: (
         "Sleepward cannot answer just now",
         "Reload this page in a moment. If it lasts, tell whoever runs Sleepward, and watch beds on their recorders.",
