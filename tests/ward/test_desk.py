@@ -13,7 +13,6 @@ from sleepward_severity.ward.desk import Desk
 from sleepward_shared.messages import Lane
 from tests.ward.beds import admit, fresh, raise_alert, register, set_status, stored
 
-
 pytestmark = pytest.mark.usefixtures("empty_ward")
 
 

@@ -1,6 +1,6 @@
 """What lists and the ward show of a study. It is stored beside the report, so that they need not read that."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 import msgspec
@@ -33,9 +33,17 @@ class Headline(msgspec.Struct, frozen=True, kw_only=True):
     lg1: float | None
     loop_gain_method: str | None
     bedside: Bedside = Bedside()
+    graded: str | None = None  # The figure behind the grade, in words.
+    at_least: bool | None = None
     urgent: tuple[str, ...] = ()
     signed_version: int | None = None
     differs_from_signed: bool = False
+
+    @property
+    def night(self) -> date | None:
+        """The day on which the recording started or, failing that, the patient was admitted."""
+        moment = self.started_at or self.bedside.admitted_at
+        return moment.date() if moment else None
 
     @property
     def is_signed_as_it_stands(self) -> bool:
@@ -44,6 +52,7 @@ class Headline(msgspec.Struct, frozen=True, kw_only=True):
 
 def headline_of(study: Study, report: Report, report_json: bytes) -> Headline:
     progress, respiration, signature = study.progress, report.respiration, study.review.signature
+    severity = report.severity
     return Headline(
         study=study.id,
         state=progress.state,
@@ -53,7 +62,7 @@ def headline_of(study: Study, report: Report, report_json: bytes) -> Headline:
         patient_id=report.patient.patient_id,
         age_years=report.patient.age_years,
         known_af=study.intake.known_af if study.intake else None,
-        grade=report.severity.grade,
+        grade=severity.grade,
         position_s=progress.analysed_s,
         index=respiration.index,
         period=respiration.period,
@@ -63,6 +72,8 @@ def headline_of(study: Study, report: Report, report_json: bytes) -> Headline:
         lg1=report.loop_gain.lg1,
         loop_gain_method=report.loop_gain.method,
         bedside=study.bedside,
+        graded=None if severity.events_per_h is None else f"{severity.index} {severity.events_per_h:.1f}",
+        at_least=severity.at_least,
         urgent=report.urgent.findings,
         signed_version=signature.version if signature else None,
         differs_from_signed=signature is not None and signature.digest != Document.of(study, report_json).digest,

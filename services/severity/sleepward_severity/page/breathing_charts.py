@@ -6,7 +6,7 @@ from sleepward_severity.sections.respiration import RespirationSection
 from sleepward_shared.summaries.breathing import EventKind
 from sleepward_shared.summaries.loop_gain import LoopGainMethod, TrackPoint
 
-_EVENT_COLOURS: dict[EventKind, Colour] = {
+EVENT_COLOURS: dict[EventKind, Colour] = {
     EventKind.OBSTRUCTIVE_APNOEA: "red",
     EventKind.CENTRAL_APNOEA: "purple",
     EventKind.MIXED_APNOEA: "orange",
@@ -32,7 +32,7 @@ def respiration_charts(section: RespirationSection) -> list[Chart]:
                 c,
                 "dots",
             )
-            for kind, c in _EVENT_COLOURS.items()
+            for kind, c in EVENT_COLOURS.items()
             if any(event.kind is kind for event in events)
         ]
         y_range = (0.0, 1.1 * max(event.duration_s for event in events))

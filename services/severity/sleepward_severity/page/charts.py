@@ -46,3 +46,6 @@ class Chart(msgspec.Struct, frozen=True):
     x_label: str | None = None
     y_range: tuple[float, float] | None = None
     y_names: Sequence[str] = ()  # For y values 0, 1, 2 and so on that stand for categories.
+    lanes: Sequence[Shading] = ()  # A labelled row of solid bars for each, in place of lines.
+    height_px: int = 200
+    stacked: bool = False  # One of several without captions and legends, over the time axis of the last.

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
@@ -45,6 +46,10 @@ def _percent(fraction: float | None, digits: int = 0) -> str:
     return _UNKNOWN if fraction is None else f"{fraction:z.{digits}%}"
 
 
+def _utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
 def _elapsed(time_s: float | None) -> str:
     if time_s is None:
         return _UNKNOWN
@@ -70,4 +75,5 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         number=_number, percent=_percent, elapsed=_elapsed, json=lambda value: msgspec.json.encode(value).decode()
     )
+    environment.filters["utc"] = _utc
     return environment

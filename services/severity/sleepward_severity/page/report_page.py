@@ -1,24 +1,45 @@
 """A report as a page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sleepward_severity.page.breathing_charts import loop_gain_charts, respiration_charts
 from sleepward_severity.page.charts import Chart
 from sleepward_severity.page.ecg_charts import ecg_charts
+from sleepward_severity.page.night_charts import night_charts
 from sleepward_severity.page.oximetry_charts import oximetry_charts
 from sleepward_severity.page.render import render
-from sleepward_severity.page.sleep_charts import imported_scoring_charts, sleep_charts
+from sleepward_severity.page.sleep_charts import imported_scoring_charts
 from sleepward_severity.report import Report
+from sleepward_severity.review.document import Document
+from sleepward_severity.review.edits import Signature
 from sleepward_severity.sections.base import Status
 from sleepward_shared.signals import ExcerptReader
 
 
-def render_report(report: Report, title: str, read_excerpt: ExcerptReader | None, *, served: bool) -> str:
-    """A `served` page links to the other studies, and keeps itself current while the night streams."""
+def render_report(
+    report: Report,
+    title: str,
+    read_excerpt: ExcerptReader | None,
+    *,
+    served: bool = False,
+    document: Document | None = None,
+    signatures: Sequence[Signature] = (),
+) -> str:
+    """A page that stands alone. `signatures` are the study's, of which those up to the document's own are shown."""
+    return render("report.html", **report_values(report, title, read_excerpt, document, signatures))
+
+
+def report_values(
+    report: Report,
+    title: str,
+    read_excerpt: ExcerptReader | None,
+    document: Document | None,
+    signatures: Sequence[Signature],
+) -> dict[str, Any]:
+    """What report.html, and a template that extends it, is given."""
     plotters: dict[str, Callable[[Any], list[Chart]]] = {
         "respiration": respiration_charts,
-        "sleep": sleep_charts,
         "imported_scoring": lambda section: imported_scoring_charts(section, report.respiration),
         "loop_gain": loop_gain_charts,
         "oximetry": oximetry_charts,
@@ -27,4 +48,14 @@ def render_report(report: Report, title: str, read_excerpt: ExcerptReader | None
     charts = {
         name: plot(section) for name, plot in plotters.items() if (section := getattr(report, name)).status is Status.OK
     }
-    return render("report.html", report=report, title=title, all_charts=charts, served=served)
+    signature = document.signature if document else None
+    return {
+        "report": report,
+        "title": title,
+        "all_charts": charts,
+        "night_charts": night_charts(report),
+        "document": document,
+        "signature": signature,
+        "earlier_signatures": signatures[: signature.version - 1] if signature else (),
+        "review_path": None,
+    }

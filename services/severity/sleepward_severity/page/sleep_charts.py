@@ -28,6 +28,6 @@ def imported_scoring_charts(section: ImportedScoringSection, respiration: Respir
     times_s = sorted({*imported, *automatic})
     lines = [
         Line("Imported", [imported.get(time_s) for time_s in times_s], "orange", "dots"),
-        Line("Automatic", [automatic.get(time_s) for time_s in times_s], "blue", "dots"),
+        Line("In this report", [automatic.get(time_s) for time_s in times_s], "blue", "dots"),
     ]
     return [Chart("Both scorings", "Length (s)", times_s, lines)]

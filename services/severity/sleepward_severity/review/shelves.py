@@ -41,5 +41,5 @@ def shelve(transaction: Pipeline, headline: Headline, created_s: float) -> None:
 
 
 def search_text(headline: Headline) -> str:
-    day = headline.started_at.date().isoformat() if headline.started_at else None
+    day = headline.night.isoformat() if headline.night else None
     return "\n".join(filter(None, (headline.study, headline.patient_id, headline.bed, day))).casefold()

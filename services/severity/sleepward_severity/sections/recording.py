@@ -6,6 +6,7 @@ import msgspec
 
 from sleepward_severity.patient import Patient
 from sleepward_severity.sections.base import Section, Status
+from sleepward_shared.context import Therapy, TherapySpan, true_runs
 from sleepward_shared.registration import RecordingDescription
 from sleepward_shared.signals import Role
 
@@ -22,6 +23,7 @@ class RecordingSection(Section, frozen=True, kw_only=True):
     simulated: bool | None = None
     channels: tuple[ChannelRow, ...] = ()
     notes: tuple[str, ...] = ()
+    therapy: tuple[TherapySpan, ...] = ()
 
 
 class PatientSection(Section, frozen=True, kw_only=True):
@@ -34,14 +36,20 @@ def recording_section(recording: RecordingDescription | None, analysed_s: float 
     """`analysed_s` is how far a night that is still streaming has come."""
     if recording is None:
         return RecordingSection(status=Status.UNAVAILABLE, reason="No recording has arrived yet.")
+    duration_s, marks = recording.duration_s if analysed_s is None else analysed_s, recording.marks
     return RecordingSection(
-        duration_s=round(recording.duration_s if analysed_s is None else analysed_s, 3),
+        duration_s=round(duration_s, 3),
         simulated=recording.simulated,
         channels=tuple(
             ChannelRow(each.channel.role, each.label, round(each.channel.rate_hz, 4), each.channel.unit)
             for each in recording.channels
         ),
-        notes=(*recording.notes, *recording.marks.notes),
+        notes=(*recording.notes, *marks.notes),
+        therapy=tuple(
+            TherapySpan(float(start), float(end - start), therapy)
+            for therapy in Therapy
+            for start, end in true_runs(marks.context.treated_seconds(int(duration_s), therapy))
+        ),
     )
 
 

@@ -19,6 +19,20 @@ _DEEDS = {
     Action.REJECT_AF: ("rejected 1 stretch of AF", "rejected {} stretches of AF"),
     Action.MARK_ARTEFACT: ("marked 1 stretch as artefact", "marked {} stretches as artefact"),
 }
+_ACTION_NAMES = {
+    Action.USE_IMPORTED_SCORING: "Imported scoring as the basis",
+    Action.REJECT_EVENT: "Event rejected",
+    Action.RETYPE_EVENT: "Retyped as",
+    Action.ADD_EVENT: "Added",
+    Action.REJECT_AF: "AF rejected",
+    Action.MARK_ARTEFACT: "Artefact in",
+}
+_STREAM_NAMES = {Stream.RESPIRATION: "breathing", Stream.OXIMETRY: "SpO2", Stream.ECG: "ECG"}
+_OUTCOME_REMARKS = {
+    Outcome.APPLIED: "",
+    Outcome.UNMATCHED: " (no longer matches)",
+    Outcome.NOT_COUNTED: " (in time that does not count)",
+}
 
 
 class EditRow(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,6 +44,11 @@ class EditRow(msgspec.Struct, frozen=True, kw_only=True):
     streams: tuple[Stream, ...]
     by: str
     outcome: Outcome
+
+    @property
+    def words(self) -> str:
+        what = self.kind.replace("_", " ") if self.kind else ", ".join(_STREAM_NAMES[each] for each in self.streams)
+        return f"{_ACTION_NAMES[self.action]} {what}".strip() + _OUTCOME_REMARKS[self.outcome]
 
 
 class ReviewSection(Section, frozen=True, kw_only=True):

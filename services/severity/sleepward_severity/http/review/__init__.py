@@ -1,3 +1,3 @@
-from fastapi import APIRouter
+from sleepward_severity.http.review import edits, reports, signing, studies
 
-routers: list[APIRouter] = []
+routers = [studies.router, reports.router, edits.router, signing.router]

@@ -2,7 +2,9 @@
 // Draws each <figure data-chart>. The data's shape is `Chart` in charts.py.
 
 const TIME_STEPS_S = [1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400];
-const CHART_HEIGHT_PX = 200;
+const PRINT_WIDTH_PX = 690;
+const STACKED_GUTTER_PX = 84;
+const AXIS_PX = 24;
 
 const colourOf = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const tintOf = (name) => `${colourOf(name)}38`;
@@ -43,8 +45,31 @@ function drawShadings(plot, shadings) {
   plot.ctx.restore();
 }
 
+// The first lane is at the top.
+function drawLanes(plot, lanes) {
+  const { left, top, width, height } = plot.bbox;
+  const lanePx = height / lanes.length;
+  plot.ctx.save();
+  lanes.forEach((lane, row) => {
+    plot.ctx.fillStyle = colourOf(lane.colour);
+    for (const span of lane.spans) {
+      const [start, end] = span.map((x) => Math.min(Math.max(plot.valToPos(x, "x", true), left), left + width));
+      if (end > start) plot.ctx.fillRect(start, top + (row + 0.15) * lanePx, Math.max(end - start, devicePixelRatio), 0.7 * lanePx);
+    }
+  });
+  plot.ctx.restore();
+}
+
+// A click on a stacked chart sends a "picked" event, with the time, up from its figure.
 function drawChart(figure, nightS) {
   const chart = JSON.parse(figure.dataset.chart);
+  if (chart.lanes.length) {
+    const names = chart.lanes.map((lane) => lane.label).reverse();
+    const nothing = { label: "", values: [null, null], colour: "grey", style: "line" };
+    Object.assign(chart, { x: [0, nightS], lines: [nothing], y_names: names, y_range: [-0.5, names.length - 0.5] });
+  }
+  const hasTimeAxis = !chart.stacked || !figure.nextElementSibling?.dataset.chart;
+  const height = chart.height_px + (chart.stacked && hasTimeAxis ? AXIS_PX : 0);
   const wholeNight = chart.x_label === null;
   const names = chart.y_names.length > 0 && chart.y_names;
   const data = [chart.x];
@@ -65,41 +90,67 @@ function drawChart(figure, nightS) {
 
   const axis = { stroke: colourOf("soft"), grid: { stroke: colourOf("rule"), width: 1 }, ticks: { show: false }, labelFont: "12px system-ui", labelSize: 18 };
   const timeAxis = { label: "Time from the start (h:mm)", incrs: TIME_STEPS_S, values: (_, ticks, __, ___, stepS) => ticks.map((x) => elapsed(x, stepS < 60)) };
+  const categories = names && { splits: () => [...names.keys()], values: () => names };
+  const axes = [
+    { ...axis, size: 28, ...(wholeNight ? timeAxis : { label: chart.x_label }) },
+    { ...axis, size: 48, label: chart.y_label, ...categories },
+  ];
+  const small = { ...axis, font: "11px system-ui, sans-serif" };
+  const stackedAxes = [
+    { ...small, ...timeAxis, label: null, size: hasTimeAxis ? AXIS_PX : 0, ...(!hasTimeAxis && { values: (_, ticks) => ticks.map(() => "") }) },
+    { ...small, size: STACKED_GUTTER_PX, space: 20, ...categories, ...(chart.lanes.length && { grid: { show: false } }) },
+  ];
   const isUnzoomed = (low, high) => low == null || chart.x.length < 2 || (low <= chart.x[0] && high >= chart.x.at(-1));
   const plot = new uPlot(
     {
       width: figure.clientWidth || 800,
-      height: CHART_HEIGHT_PX,
+      height,
+      ...(chart.stacked && { legend: { show: false }, padding: [chart.lanes.length ? 2 : 7, 14, hasTimeAxis ? 0 : 6, 0] }),
       series,
       bands,
       scales: {
         x: { time: false, ...(wholeNight && { range: (_, low, high) => (isUnzoomed(low, high) ? [0, nightS || 1] : [low, high]) }) },
         y: chart.y_range ? { range: chart.y_range } : {},
       },
-      axes: [
-        { ...axis, size: 28, ...(wholeNight ? timeAxis : { label: chart.x_label }) },
-        { ...axis, size: 48, label: chart.y_label, ...(names && { splits: () => [...names.keys()], values: () => names }) },
-      ],
-      cursor: wholeNight ? { sync: { key: "night" } } : {},
-      hooks: { drawClear: [(drawn) => drawShadings(drawn, shadings)] },
+      axes: chart.stacked ? stackedAxes : axes,
+      cursor: { ...(wholeNight && { sync: { key: "night" } }), ...(chart.stacked && { y: false, drag: { x: false }, points: { show: false } }) },
+      hooks: { drawClear: [(drawn) => drawShadings(drawn, shadings)], draw: [(drawn) => drawLanes(drawn, chart.lanes)] },
     },
     data,
     figure,
   );
-  const resizing = new ResizeObserver(() => figure.clientWidth && plot.setSize({ width: figure.clientWidth, height: CHART_HEIGHT_PX }));
+  if (chart.stacked) plot.over.onclick = (event) => figure.dispatchEvent(new CustomEvent("picked", { bubbles: true, detail: plot.posToVal(event.offsetX, "x") }));
+  const resize = (width) => width && plot.batch(() => plot.setSize({ width, height }));
+  const resizing = new ResizeObserver(() => isPrinting || resize(figure.clientWidth));
   resizing.observe(figure);
-  return () => {
+  const remove = () => {
     resizing.disconnect();
     plot.destroy();
   };
+  return { figure, resize, remove };
 }
 
-let chartRemovers = [];
+let drawnCharts = [];
+let isPrinting = false;
 
 function drawCharts() {
-  chartRemovers.forEach((remove) => remove());
+  drawnCharts.forEach((chart) => chart.remove());
   const nightS = Number(document.querySelector("main").dataset.nightS);
-  chartRemovers = [...document.querySelectorAll("figure[data-chart]")].map((figure) => drawChart(figure, nightS));
+  drawnCharts = [...document.querySelectorAll("figure[data-chart]")].map((figure) => drawChart(figure, nightS));
 }
+
+// Paper has nothing to unfold, and a canvas that is only scaled to its width blurs.
+addEventListener("beforeprint", () => {
+  const folded = [...document.querySelectorAll("details:not([open])")];
+  isPrinting = true;
+  folded.forEach((details) => (details.open = true));
+  drawnCharts.forEach((chart) => chart.resize(PRINT_WIDTH_PX));
+  const restore = () => {
+    isPrinting = false;
+    folded.forEach((details) => (details.open = false));
+    drawnCharts.forEach((chart) => chart.resize(chart.figure.clientWidth));
+  };
+  addEventListener("afterprint", restore, { once: true });
+});
 
 drawCharts();

@@ -1,0 +1,71 @@
+"""The review page, and edits from it or from a program."""
+
+import asyncio
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from sleepward_severity.http.dependencies import AppResources, Resources
+from sleepward_severity.http.responses import page
+from sleepward_severity.page.review_view import review_view
+from sleepward_severity.review.editing import with_edit, without_edit
+from sleepward_severity.review.edits import Author, Change
+from sleepward_shared.runtime.auth import Caller, CurrentCaller, Permission, needs
+from sleepward_shared.runtime.http import StudyId, found, json_response, read_json
+
+router = APIRouter()
+
+EditId = Annotated[str, Path(pattern="^[0-9a-f]{16}$")]
+
+_CHANGE_LIMIT_BYTES = 4 << 10
+
+
+@router.get("/studies/{study_id}/review", dependencies=[needs(Permission.READ)])
+async def review_page(
+    study_id: StudyId,
+    request: Request,
+    resources: AppResources,
+    at_s: Annotated[float | None, Query(allow_inf_nan=False)] = None,
+) -> HTMLResponse:
+    study = found(await resources.store.study(study_id))
+    found(study.scoring, "recording")
+    return page(request, "review/review.html", study=study, at_s=at_s)
+
+
+@router.get("/studies/{study_id}/review.json", dependencies=[needs(Permission.READ)])
+async def read_findings(study_id: StudyId, resources: AppResources, caller: CurrentCaller) -> Response:
+    study, current = found(await resources.store.current(study_id))
+    return json_response(await asyncio.to_thread(review_view, study, current, caller.name))
+
+
+@router.post("/studies/{study_id}/edits", dependencies=[needs(Permission.SCORE)])
+async def edit_on_page(study_id: StudyId, request: Request, resources: AppResources, caller: CurrentCaller) -> Response:
+    await _edit(study_id, request, resources, caller)
+    return await read_findings(study_id, resources, caller)
+
+
+@router.delete("/studies/{study_id}/edits/{edit_id}", dependencies=[needs(Permission.SCORE)])
+async def undo_on_page(study_id: StudyId, edit_id: EditId, resources: AppResources, caller: CurrentCaller) -> Response:
+    await resources.store.update(study_id, partial(without_edit, edit_id=edit_id))
+    return await read_findings(study_id, resources, caller)
+
+
+@router.post("/api/studies/{study_id}/edits", dependencies=[needs(Permission.SCORE)])
+async def add_edit(study_id: StudyId, request: Request, resources: AppResources, caller: CurrentCaller) -> Response:
+    return json_response({"id": (await _edit(study_id, request, resources, caller)).id})
+
+
+@router.delete("/api/studies/{study_id}/edits/{edit_id}", dependencies=[needs(Permission.SCORE)])
+async def undo_edit(study_id: StudyId, edit_id: EditId, resources: AppResources) -> Response:
+    await resources.store.update(study_id, partial(without_edit, edit_id=edit_id))
+    return json_response({"id": edit_id})
+
+
+async def _edit(study_id: str, request: Request, resources: Resources, caller: Caller) -> Change:
+    change = await read_json(request, Change, _CHANGE_LIMIT_BYTES)
+    by, at = Author(caller.name, caller.full_name), datetime.now(UTC).replace(microsecond=0)
+    await resources.store.update(study_id, lambda study: with_edit(study, change, by, at, resources.settings.models))
+    return change

@@ -1,0 +1,285 @@
+// Steps through a night's findings on their signals, and sends edits. The data's shape is `ReviewView` in review_view.py.
+
+const KINDS = {
+  obstructive_apnoea: { name: "Obstructive apnoea", short: "Obstructive", colour: "red", key: "o" },
+  central_apnoea: { name: "Central apnoea", short: "Central", colour: "purple", key: "c" },
+  mixed_apnoea: { name: "Mixed apnoea", short: "Mixed", colour: "orange", key: "m" },
+  hypopnoea: { name: "Hypopnoea", short: "Hypopnoea", colour: "blue", key: "h" },
+  apnoea: { name: "Apnoea", short: "Apnoea", colour: "red" },
+  event: { name: "Event", short: "Event", colour: "grey" },
+  af: { name: "AF", short: "AF", colour: "orange", isCardiac: true },
+  pause: { name: "Pause", short: "Pause", colour: "grey", isCardiac: true },
+};
+const STREAMS = { respiration: ["breathing", "b"], oximetry: ["SpO₂", "s"], ecg: ["ECG", "e"] };
+const CARDIAC_ROLES = ["ecg", "spo2", "pulse"];
+const WINDOWS_S = [5, 10, 15, 30, 60, 120, 180, 300, 600, 1200, 3600];
+const VIEW_REFRESH_MS = 10000;
+
+const main = document.querySelector("main");
+const study = main.dataset.study;
+const part = (id) => document.getElementById(id);
+const viewer = new TraceViewer(part("traces"), { onSelect: selectStretch, onPick: pickAt });
+const windowS = { breathing: 180, cardiac: 15 };
+let view = null;
+let chosen = null; // A finding, or a dragged stretch, which has no kind.
+let shown = { startS: 0, mode: "breathing" };
+let stretch = null;
+let isSending = false;
+let viewsAsked = 0;
+
+const endOf = (span) => span.start_s + span.duration_s;
+const covers = (span, timeS) => span.start_s <= timeS && timeS <= endOf(span);
+const isSame = (one, other) => one.start_s === other.start_s && !KINDS[one.kind].isCardiac === !KINDS[other.kind].isCardiac;
+const listed = () => view.findings.filter((finding) => [finding.kind, ""].includes(part("filter").value));
+const mayEdit = () => "mayEdit" in main.dataset && view.is_final;
+const lengthOf = (span) => (span.duration_s < 120 ? `${span.duration_s.toFixed(span.duration_s < 10 ? 1 : 0)} s` : `${Math.round(span.duration_s / 60)} min`);
+
+function element(tag, text, properties = {}) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...[text].flat());
+  return made;
+}
+
+function say(text, isProblem = false) {
+  Object.assign(part("message"), { textContent: text, className: isProblem ? "problem" : "" });
+}
+
+async function ask(path, request = {}) {
+  const headers = { Accept: "application/json", "Content-Type": "application/json" };
+  const response = await fetch(`/studies/${study}/${path}`, { ...request, headers, signal: AbortSignal.timeout(20000) }).catch(() => null);
+  if (!response) throw new Error("The connection was lost.");
+  if (response.status === 401) throw new Error("You are signed out. Reload the page to sign in.");
+  const answer = await response.json();
+  if (!response.ok) throw new Error(answer.detail);
+  return answer;
+}
+
+// Only the answer to the latest request is shown, so that a slow refresh cannot take an edit off the screen.
+async function loadView(path = "review.json", request = {}) {
+  const asked = ++viewsAsked;
+  const fresh = await ask(path, request);
+  if (asked !== viewsAsked || fresh.digest === view?.digest) return;
+  view = fresh;
+  if (chosen?.kind) chosen = view.findings.find((finding) => isSame(finding, chosen)) ?? null;
+  showView();
+}
+
+function showView() {
+  main.dataset.nightS = view.duration_s;
+  part("figures").textContent = view.figures;
+  Object.assign(part("standing"), { textContent: view.standing ?? "", hidden: !view.standing });
+  part("use-imported").hidden = !(mayEdit() && view.can_use_imported);
+  document.querySelector("[data-key=u]").hidden = !(mayEdit() && view.edits.some((edit) => edit.is_mine));
+  part("edits").querySelector("ol").replaceChildren(...view.edits.map(editRow).reverse());
+  showFindings();
+}
+
+function editRow(edit) {
+  const undo = mayEdit() ? element("button", "Undo", { className: "quiet", onclick: () => undoEdit(edit) }) : "";
+  const cells = [element("span", edit.duration_s ? elapsed(edit.start_s, true) : ""), element("span", edit.words), undo];
+  const onclick = (event) => event.target === undo || !edit.duration_s || goTo(edit.start_s);
+  return element("li", cells, { className: edit.is_applied ? "" : "idle", title: `By ${edit.by}`, onclick });
+}
+
+function showFindings() {
+  const rows = listed().map((finding) => {
+    const cells = [elapsed(finding.start_s, true), KINDS[finding.kind].short, lengthOf(finding)].map((text) => element("span", text));
+    return Object.assign(element("li", cells, { className: finding.rejected_by ? "rejected" : "", onclick: () => choose(finding) }), { finding });
+  });
+  part("findings").querySelector("ol").replaceChildren(...rows);
+  showChosen();
+}
+
+// What can be done with the chosen finding or stretch, each as [key, label, deed].
+function choices() {
+  if (!chosen || !mayEdit()) return [];
+  const { start_s, duration_s } = chosen;
+  const edit = (change) => () => sendEdit({ start_s, duration_s, ...change });
+  const artefact = (stream, label) => [STREAMS[stream][1], label, edit({ action: "mark_artefact", streams: [stream] })];
+  const typed = (action, prefix) =>
+    Object.entries(KINDS)
+      .filter(([kind, { key }]) => key && kind !== chosen.kind)
+      .map(([kind, { key, short }]) => [key, prefix ? `${prefix} ${short.toLowerCase()}` : short, edit({ action, kind })]);
+  if (chosen.rejected_by) return [["r", "Restore", () => undoEdit({ id: chosen.rejected_by })]];
+  if (chosen.kind === "af") return [["x", "Not AF", edit({ action: "reject_af" })], artefact("ecg", "Noise")];
+  if (chosen.kind === "pause") return [artefact("ecg", "Artefact")];
+  if (chosen.kind) return [["x", "Reject", edit({ action: "reject_event" })], ...typed("retype_event")];
+  const artefacts = view.streams.map((stream) => artefact(stream, `Artefact: ${STREAMS[stream][0]}`));
+  const holdsAf = view.findings.some((f) => f.kind === "af" && !f.rejected_by && f.start_s < endOf(chosen) && endOf(f) > start_s);
+  const notAf = holdsAf ? [["x", "Not AF", edit({ action: "reject_af" })]] : [];
+  return [...(shown.mode === "breathing" && view.streams.includes("respiration") ? typed("add_event", "Add") : notAf), ...artefacts];
+}
+
+function showChosen() {
+  const name = chosen?.kind ? `${chosen.rejected_by ? "Rejected: " : ""}${KINDS[chosen.kind].name}` : "Stretch";
+  part("chosen").textContent = chosen
+    ? [`${name} at ${elapsed(chosen.start_s, true)}`, lengthOf(chosen), chosen.detail].filter(Boolean).join(", ")
+    : "Choose a finding, or drag across the signals.";
+  const buttons = choices().map(([key, label, onclick]) => element("button", [label, element("kbd", key.toUpperCase())], { className: "quiet", onclick }));
+  part("choices").replaceChildren(...buttons);
+  for (const row of part("findings").querySelectorAll("li")) {
+    row.ariaCurrent = row.finding === chosen ? "true" : null;
+    if (row.finding === chosen) row.scrollIntoView({ block: "nearest" });
+  }
+  showOverview();
+  paintTraces();
+}
+
+function showOverview() {
+  const here = { label: "Shown", colour: "green", spans: [[shown.startS, shown.startS + Math.max(windowS[shown.mode], view.duration_s / 300)]] };
+  const figures = view.charts.map((chart) => {
+    const figure = element("figure", element("figcaption", chart.title), { className: `stacked${chart.lanes.length ? " lanes" : ""}` });
+    figure.dataset.chart = JSON.stringify({ ...chart, shadings: [here, here] });
+    return figure;
+  });
+  part("overview").replaceChildren(...figures);
+  drawCharts();
+}
+
+function paintTraces() {
+  if (!stretch) return;
+  const isCardiac = shown.mode === "cardiac";
+  const traces = stretch.traces.filter(({ role }) => !isCardiac || CARDIAC_ROLES.includes(role));
+  const rolesOf = (stream) => Object.keys(view.stream_of_role).filter((role) => view.stream_of_role[role] === stream);
+  const spans = view.findings.map((finding) => {
+    const kind = KINDS[finding.kind];
+    const roles = rolesOf(kind.isCardiac ? "ecg" : "respiration");
+    const look = finding.rejected_by ? { label: "Rejected", colour: "grey" } : { label: kind.short, colour: kind.colour };
+    return { ...finding, ...look, roles, selected: finding === chosen };
+  });
+  const left = view.left_out.map((span) => ({ ...span, colour: "grey", roles: span.stream && rolesOf(span.stream) }));
+  const dragged = chosen && !chosen.kind ? [{ ...chosen, colour: "green", selected: true }] : [];
+  const freePx = innerHeight - part("traces").getBoundingClientRect().top - scrollY - 60;
+  viewer.rowPx = Math.min(220, Math.max(44, Math.floor(freePx / Math.max(1, traces.length))));
+  viewer.draw({ ...stretch, traces }, [...left, ...spans, ...dragged]);
+}
+
+async function show(startS, mode = shown.mode) {
+  const asked = (shown = { startS: Math.max(0, Math.min(startS, view.duration_s - windowS[mode])), mode });
+  part("traces").className = "loading";
+  showChosen();
+  try {
+    const fetched = await fetchStretch(study, asked.startS, windowS[mode], { points: mode === "cardiac" ? 4000 : 2000 });
+    if (asked !== shown) return;
+    [stretch, part("traces").className] = [fetched, ""];
+    paintTraces();
+  } catch {
+    if (asked === shown) say("The signals could not be fetched, so this is not the stretch that you chose.", true);
+  }
+}
+
+function choose(finding) {
+  chosen = finding;
+  const mode = KINDS[finding.kind].isCardiac ? "cardiac" : "breathing";
+  // Room is left after an event for the desaturation that follows it.
+  const leadS = finding.kind === "af" ? 0 : Math.max(0.05 * windowS[mode], 0.35 * (windowS[mode] - finding.duration_s));
+  show(finding.look_at_s - leadS, mode);
+}
+
+function goTo(timeS) {
+  const finding = view.findings.find((each) => Math.abs(each.start_s - timeS) < 0.5);
+  if (finding) return choose(finding);
+  chosen = null;
+  show(timeS - windowS.breathing / 3, "breathing");
+}
+
+function step(direction) {
+  const findings = listed();
+  const fromS = chosen?.start_s ?? shown.startS;
+  const beyond = direction > 0 ? findings.find((each) => each.start_s >= fromS) : findings.findLast((each) => each.start_s < fromS);
+  const next = findings.includes(chosen) ? findings[findings.indexOf(chosen) + direction] : beyond;
+  if (next) choose(next);
+  else say(`There is no ${direction > 0 ? "later" : "earlier"} finding.`);
+}
+
+function zoom(direction) {
+  const middleS = shown.startS + windowS[shown.mode] / 2;
+  const aboutS = chosen && chosen.kind !== "af" && covers({ start_s: shown.startS, duration_s: windowS[shown.mode] }, chosen.start_s) ? chosen.start_s + chosen.duration_s / 2 : middleS;
+  windowS[shown.mode] = WINDOWS_S[WINDOWS_S.indexOf(windowS[shown.mode]) + direction] ?? windowS[shown.mode];
+  show(aboutS - windowS[shown.mode] / 2);
+}
+
+function selectStretch(fromS, toS) {
+  chosen = { start_s: Math.round(fromS * 10) / 10, duration_s: Math.round((toS - fromS) * 10) / 10 };
+  showChosen();
+}
+
+function pickAt(timeS) {
+  const here = view.findings.filter((finding) => covers(finding, timeS));
+  chosen = here.find((finding) => !KINDS[finding.kind].isCardiac === (shown.mode === "breathing")) ?? null;
+  showChosen();
+}
+
+async function change(path, request, done) {
+  if (isSending) return say("The last edit is still being saved. Press the key again.", true);
+  isSending = true;
+  try {
+    await loadView(path, request);
+    say(done);
+  } catch (error) {
+    say(`Not saved. ${error.message}`, true);
+    await loadView().catch(() => {});
+  }
+  isSending = false;
+}
+
+async function sendEdit(edit) {
+  const dragged = chosen?.kind ? null : chosen;
+  await change("edits", { method: "POST", body: JSON.stringify(edit) }, "Saved.");
+  if (!dragged || chosen !== dragged || part("message").className) return;
+  chosen = view.findings.find((finding) => finding.start_s === dragged.start_s) ?? null;
+  showChosen();
+}
+
+function undoEdit(edit) {
+  if (edit) change(`edits/${edit.id}`, { method: "DELETE" }, "Undone.");
+}
+
+const KEYS = {
+  j: () => step(1),
+  k: () => step(-1),
+  arrowdown: () => step(1),
+  arrowup: () => step(-1),
+  arrowleft: () => show(shown.startS - windowS[shown.mode] / 2),
+  arrowright: () => show(shown.startS + windowS[shown.mode] / 2),
+  "+": () => zoom(-1),
+  "=": () => zoom(-1),
+  "-": () => zoom(1),
+  u: () => mayEdit() && undoEdit(view.edits.findLast((edit) => edit.is_mine)),
+  escape: () => pickAt(-1),
+};
+
+document.addEventListener("keydown", (event) => {
+  if (!view || event.ctrlKey || event.metaKey || event.altKey || event.target.tagName === "SELECT") return;
+  const key = event.key.toLowerCase();
+  const deed = KEYS[key] ?? choices().find(([each]) => each === key)?.[2];
+  const isEdit = key === "u" || !KEYS[key];
+  if (!deed || (event.repeat && isEdit)) return;
+  event.preventDefault();
+  say("");
+  deed();
+});
+document.querySelectorAll("[data-key]").forEach((button) => (button.onclick = () => view && KEYS[button.dataset.key]()));
+document.addEventListener("picked", (event) => goTo(event.detail));
+addEventListener("resize", paintTraces);
+part("use-imported").onclick = () => sendEdit({ action: "use_imported_scoring" });
+part("filter").onchange = () => {
+  part("filter").blur();
+  showFindings();
+  if (listed().length && !listed().includes(chosen)) choose(listed()[0]);
+};
+
+// Shows what others edit meanwhile.
+async function keepCurrent() {
+  try {
+    const isFirst = !view;
+    if (!isSending) await loadView();
+    if (isFirst) goTo(main.dataset.atS ? Number(main.dataset.atS) : (view.findings[0]?.start_s ?? 0));
+    part("stale").hidden = true;
+  } catch (error) {
+    Object.assign(part("stale"), { textContent: `${error.message} This page may be out of date.`, hidden: false });
+  }
+  setTimeout(keepCurrent, VIEW_REFRESH_MS);
+}
+
+keepCurrent();

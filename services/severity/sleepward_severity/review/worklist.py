@@ -1,0 +1,85 @@
+"""A page of the list of studies."""
+
+from dataclasses import dataclass
+from typing import cast
+
+from redis.asyncio import Redis
+
+from sleepward_severity.alerts.alert import Priority
+from sleepward_severity.alerts.store import AlertStore
+from sleepward_severity.headline import Headline
+from sleepward_severity.review.shelves import Shelf, search_text
+from sleepward_severity.store import StudyStore
+
+PAGE_STUDIES = 50
+MAX_SEARCH_CHARACTERS = 200
+
+# Redis serves nobody else during a script, so a search goes through the studies in short turns.
+_SEARCHED_AT_ONCE = 1000
+_SEARCH = """
+local found = {}
+for _, id in ipairs(redis.call('ZRANGE', KEYS[1], ARGV[1], ARGV[2], 'REV')) do
+  local text = redis.call('HGET', 'study:' .. id, 'search')
+  for word = 3, #ARGV do
+    if text and not string.find(text, ARGV[word], 1, true) then text = false end
+  end
+  if text then found[#found + 1] = id end
+end
+return found
+"""
+
+
+@dataclass(frozen=True)
+class Listing:
+    rows: list[tuple[Headline, tuple[str, ...]]]  # Each with the reasons why it is urgent.
+    has_more: bool
+    counts: dict[Shelf, int]
+
+
+async def list_studies(redis: Redis, store: StudyStore, shelf: Shelf, text: str, page: int) -> Listing:
+    """Urgent studies come first until they are signed, and the newest first among equals."""
+    async with redis.pipeline(transaction=False) as reads:
+        for each in Shelf:
+            reads.zcard(each.key)
+        counts = dict(zip(Shelf, await reads.execute(), strict=True))
+    words, first = text.casefold().split(), (page - 1) * PAGE_STUDIES
+    if words:
+        ids = (await _search(redis, shelf, words, counts[shelf], first + PAGE_STUDIES + 1))[first:]
+    else:
+        ids = cast(list[bytes], await redis.zrange(shelf.key, first, first + PAGE_STUDIES, desc=True))
+    on_page = [study_id.decode() for study_id in ids[:PAGE_STUDIES]]
+
+    # Alerts change without their study, so they have no place in its shelves. They head the first page instead.
+    alerted = await _unacknowledged_critical_alerts(redis)
+    headlines = await store.headlines([*alerted, *on_page])
+    pinned = [
+        study_id
+        for study_id in alerted
+        if (headline := headlines.get(study_id))
+        and shelf.holds(headline)
+        and not headline.is_signed_as_it_stands
+        and all(word in search_text(headline) for word in words)
+    ]
+    shown = [*(pinned if page == 1 else ()), *(each for each in on_page if each in headlines and each not in pinned)]
+    rows = [
+        (headline, () if headline.is_signed_as_it_stands else (*alerted.get(headline.study, ()), *headline.urgent))
+        for headline in map(headlines.__getitem__, shown)
+    ]
+    return Listing(rows, len(ids) > PAGE_STUDIES, counts)
+
+
+async def _search(redis: Redis, shelf: Shelf, words: list[str], shelved: int, wanted: int) -> list[bytes]:
+    found: list[bytes] = []
+    for start in range(0, shelved, _SEARCHED_AT_ONCE):
+        found += await redis.eval(_SEARCH, 1, shelf.key, start, start + _SEARCHED_AT_ONCE - 1, *words)
+        if len(found) >= wanted:
+            break
+    return found
+
+
+async def _unacknowledged_critical_alerts(redis: Redis) -> dict[str, list[str]]:
+    texts: dict[str, list[str]] = {}
+    for alert in (await AlertStore(redis).ward()).alerts:
+        if alert.priority is Priority.CRITICAL and not alert.is_acknowledged:
+            texts.setdefault(alert.study, []).append(f"Unacknowledged alert: {alert.text.rstrip('.')}")
+    return texts
