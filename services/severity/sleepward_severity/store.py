@@ -26,10 +26,10 @@ from sleepward_severity.ward.stay import WAITING_KEY
 from sleepward_shared import codec
 from sleepward_shared.analyser import ModelPaths
 from sleepward_shared.erasure import ERASED_KEY
-from sleepward_shared.errors import ErasedError, NotFoundError
+from sleepward_shared.errors import ConflictError, ErasedError, NotFoundError
 from sleepward_shared.messages import Lane
 from sleepward_shared.registration import State, StudyProgress
-from sleepward_shared.study_keys import UNCOPIED_KEY
+from sleepward_shared.study_keys import LOST_KEY, UNCOPIED_KEY
 
 _INDEX_KEY = "studies"
 OUTBOX_KEY = "outbox"
@@ -64,6 +64,9 @@ class StudyStore:
                 return study
             if await transaction.sismember(ERASED_KEY, study_id):
                 raise ErasedError("That study was erased, and its id cannot be used again.")
+            # A sender that registers again must not have a child, whose intake is gone, graded as an adult.
+            if stored is None and study.intake is None and await transaction.sismember(LOST_KEY, study_id):
+                raise ConflictError("This study's intake was lost with Redis. Restore a backup, or enter it again.")
             await self._write(transaction, study, *await asyncio.to_thread(self._joined, study))
             if not _has_only_run_on(before, study):
                 transaction.sadd(UNCOPIED_KEY, study_id)

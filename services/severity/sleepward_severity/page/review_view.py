@@ -92,9 +92,7 @@ def _standing(study: Study, report: Report) -> str | None:
     if report.state is not State.FINAL:
         return "The night can be edited once its report is final."
     if signature := study.review.signature:
-        return (
-            f"Version {signature.version} is signed, and stays as it is. Edits reach the record only by an amendment."
-        )
+        return f"Version {signature.version} is signed and stays as it is. Edits enter the record by an amendment."
     return None
 
 

@@ -80,6 +80,6 @@ async def _search(redis: Redis, shelf: Shelf, words: list[str], shelved: int, wa
 async def _unacknowledged_critical_alerts(redis: Redis) -> dict[str, list[str]]:
     texts: dict[str, list[str]] = {}
     for alert in (await AlertStore(redis).ward()).alerts:
-        if alert.priority is Priority.CRITICAL and not alert.is_acknowledged:
+        if alert.priority is Priority.CRITICAL and not (alert.is_acknowledged or alert.superseded):
             texts.setdefault(alert.study, []).append(f"Unacknowledged alert: {alert.text.rstrip('.')}")
     return texts

@@ -30,7 +30,7 @@ class AfAndOxygenSection(Section, frozen=True, kw_only=True):
 def af_and_oxygen_section(
     ecg: EcgSummary | Missing, oximetry: OximetrySummary, context: Context, period: OximetryPeriod
 ) -> AfAndOxygenSection:
-    if isinstance(ecg, Missing) or ecg.rhythm is None or getattr(ecg, "readable_spans", None) is None:
+    if isinstance(ecg, Missing) or ecg.rhythm is None or ecg.readable_spans is None:
         return _untold("The rhythm was not analysed second by second.")
     if not ecg.rhythm.episodes:
         return _untold("No AF was found.")

@@ -44,7 +44,7 @@ def urgent_section(
 def _rhythm(ecg: EcgSection, patient: Patient) -> Iterator[str]:
     known_af = patient.intake.known_af if patient.intake else None
     if ecg.episodes and not known_af:
-        yield "AF that was not known" if known_af is False else "AF, and the intake does not say that it is known"
+        yield "New AF or flutter" if known_af is False else "AF or flutter, not stated as known"
     elif ecg.episodes:
         rates_bpm = [episode.mean_hr_bpm for episode in ecg.episodes]
         if max(rates_bpm) > _KNOWN_AF_RATES_BPM[1]:
