@@ -89,7 +89,7 @@ def accuracy(first_seed: int = 3000, only: Annotated[str | None, typer.Option("-
 
 
 @app.command()
-def spliced(data_dir: Path, nights: int = 300, seed: int = 4000) -> None:
+def spliced(data_dir: Path, nights: int = 300, seed: int = 5000) -> None:
     """Two hours of real flow with evenly spaced events spliced in. Nothing answers them, so no gain should be given."""
     flow = edfio.read_edf(next((data_dir / "breathing/cpap-night-1").glob("*_BRP.edf"))).signals[0].data
     rng, count, gains = np.random.default_rng(seed), TWO_HOURS_S * 25, defaultdict(list)

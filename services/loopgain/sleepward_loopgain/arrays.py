@@ -31,8 +31,14 @@ def range_means(values: Floats | Flags, starts: Indices, ends: Indices) -> Float
 
 
 def running_mean(values: Floats | Flags, width: int) -> Floats:
-    centres = np.arange(len(values))
-    return range_means(values, centres - width // 2, centres + width // 2 + 1)
+    known, reach = np.isfinite(values), width // 2
+
+    def sums(terms: Floats | Flags) -> Floats:
+        totals: Floats = np.cumsum(np.pad(terms, (reach + 1, reach)), dtype=np.float64)
+        return totals[2 * reach + 1 :] - totals[: len(values)]
+
+    counts = sums(known)
+    return sums(np.where(known, values, 0)) / np.where(counts > 0, counts, np.nan)
 
 
 def sorted_windows(values: Floats, width: int, step: int) -> Floats:

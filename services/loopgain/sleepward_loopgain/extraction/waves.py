@@ -114,8 +114,9 @@ class WaveTracker:
         flows, pressures = waves[: self._first_belt], self._pressure[: self._first_belt]
         known = np.isfinite(flows)
         zero = self.state.zero
-        for row in np.flatnonzero(np.isnan(zero) & known.any(axis=1)):
-            zero[row] = np.median(flows[row, known[row]])
+        for row in np.isnan(zero).nonzero()[0]:
+            if known[row].any():
+                zero[row] = np.median(flows[row, known[row]])
         offset = np.where(known, flows - zero[:, None], 0)
         # The taper keeps the breaths that the epoch's edges cut from tilting the balance.
         weights = known * _taper(waves.shape[1])
@@ -123,14 +124,15 @@ class WaveTracker:
             size = np.abs(offset[pressures])
             weights[pressures] /= np.sqrt(size + 0.01 * size.mean(axis=1, keepdims=True) + 1e-30)
         error = (weights * offset).sum(axis=1) / (weights.sum(axis=1) + 1e-30)
-        for row in np.flatnonzero(pressures & known.all(axis=1)):
-            lowest, highest = _resting_levels(offset[row])
-            error[row] = min(max(error[row], lowest), highest)
+        for row in pressures.nonzero()[0]:
+            if known[row].all():
+                lowest, highest = _resting_levels(offset[row])
+                error[row] = min(max(error[row], lowest), highest)
         self.state.zero = zero + _ZERO_STEP * error
         flow = waves.copy()
         flow[: self._first_belt] -= self.state.zero[:, None]
-        pressure = flow[self._pressure]
-        flow[self._pressure] = np.copysign(np.sqrt(np.abs(pressure)), pressure)
+        for row in pressures.nonzero()[0]:
+            flow[row] = np.copysign(np.sqrt(np.abs(flow[row])), flow[row])
         return flow
 
     def _typical_rms(self, flow: Floats) -> Floats:

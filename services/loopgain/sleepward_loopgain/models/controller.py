@@ -184,12 +184,14 @@ def _fit_candidates(
     own, nuisance = np.r_[: len(kernels), -1], slice(len(kernels), -1)
     between = grams[:, nuisance][:, :, own]
     mark_slopes = np.linalg.solve(grams[:, nuisance, nuisance] + 1e-6 * np.eye(len(marks)), between)
-    grams = grams[:, own][:, :, own] - between.transpose(0, 2, 1) @ mark_slopes
-    systems = grams[:, candidates[:, :, None], candidates[:, None, :]]
-    inverses = np.linalg.inv(systems + (1e-9 * systems + 1e-12) * np.eye(candidates.shape[1]))
-    products = grams[:, candidates, -1]
-    gains = np.einsum("mcij,mcj->mci", inverses, products)
-    variances = np.maximum(grams[:, -1:, -1] - (gains * products).sum(axis=2), 1e-12) / len(used)
+    # Only the entries that the candidates use, which are few.
+    crossed, slopes = (each[:, :, candidates].transpose(0, 2, 1, 3) for each in (between, mark_slopes))
+    systems = grams[:, candidates[:, :, None], candidates[:, None, :]] - crossed.swapaxes(2, 3) @ slopes
+    with_target = grams[:, own, -1] - (between * mark_slopes[:, :, -1:]).sum(axis=1)
+    systems += (1e-9 * systems + 1e-12) * np.eye(candidates.shape[1])
+    products = with_target[:, candidates]
+    gains = np.linalg.solve(systems, products[..., None])[..., 0]
+    variances = np.maximum(with_target[:, -1:] - (gains * products).sum(axis=2), 1e-12) / len(used)
     deviance = len(used) * np.log(variances) - (~follows).sum() * np.log(1 - _NOISE_MEMORIES**2)[:, None]
     likelihoods = np.exp((deviance.min() - deviance) / 2)
     memory_index, candidate = likely = np.nonzero(likelihoods > 1e-3)
@@ -212,7 +214,7 @@ def _fit_candidates(
         return full
 
     row = Row(whitened(table[-1] - mark_gains @ table[nuisance]), whitened(mean_gains @ table[: len(kernels)]), weight)
-    covariances = inverses[likely] * variances[likely][:, None, None]
+    covariances = np.linalg.inv(systems[likely]) * variances[likely][:, None, None]
     drive = chemical + level(series.ventilation - chemical - other)
     return _Fit(
         candidates[candidate], gains[likely], covariances, shares, row, chemical - level(chemical), drive, other
