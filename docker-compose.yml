@@ -1,17 +1,36 @@
-# The stack that `sleepward up` runs, in containers. First run `python3 deploy/write_env.py`; see docs/operations.md.
+# The whole stack, with Prometheus and Grafana. First run `python3 deploy/write_env.py`; see docs/deployment.md.
 name: sleepward
 
+x-container: &container
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: local # Unlike the default, it rotates.
+
 x-service: &service
+  <<: *container
   build:
     context: .
     dockerfile: deploy/Dockerfile
-  restart: unless-stopped
+  init: true # As process 1, a service that is still starting would ignore SIGTERM.
+  read_only: true
+  tmpfs: ["/tmp:mode=1777"]
   environment:
     SLEEPWARD_API_TOKEN: ${SLEEPWARD_API_TOKEN:?run python3 deploy/write_env.py}
+    SLEEPWARD_METRICS_TOKEN: ${SLEEPWARD_METRICS_TOKEN:-}
     SLEEPWARD_API_URL: http://severity:8750
+    SLEEPWARD_INGEST_URL: http://ingest:8750
     SLEEPWARD_KAFKA_SERVERS: kafka:9092
     SLEEPWARD_KAFKA_PASSWORD: ${SLEEPWARD_KAFKA_PASSWORD:?run python3 deploy/write_env.py}
     SLEEPWARD_REDIS_URL: redis://:${SLEEPWARD_REDIS_PASSWORD:?run python3 deploy/write_env.py}@redis:6379
+    SLEEPWARD_KAFKA_PARTITIONS: ${SLEEPWARD_KAFKA_PARTITIONS:-}
+    SLEEPWARD_LAB_NAME: ${SLEEPWARD_LAB_NAME:-}
+    SLEEPWARD_FHIR_PATIENT_SYSTEM: ${SLEEPWARD_FHIR_PATIENT_SYSTEM:-}
+    SLEEPWARD_TIME_ZONE: ${SLEEPWARD_TIME_ZONE:-}
+    TZ: ${SLEEPWARD_TIME_ZONE:-UTC}
+    FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
+    no_proxy: "*" # Docker hands the host's web proxy to containers, where it would take the health checks.
   depends_on:
     kafka:
       condition: service_healthy
@@ -28,8 +47,10 @@ x-kafka-login: &kafka-login >-
 
 services:
   kafka:
+    <<: *container
     image: apache/kafka:4.1.2
-    restart: unless-stopped
+    user: appuser
+    stop_grace_period: 1m # A broker that is killed checks its logs at the next start.
     environment:
       KAFKA_PROCESS_ROLES: broker,controller
       KAFKA_NODE_ID: "1"
@@ -56,23 +77,25 @@ services:
       start_period: 60s
 
   redis:
+    <<: *container
     image: redis:8.8.0
-    restart: unless-stopped
     user: redis
     environment:
       REDISCLI_AUTH: ${SLEEPWARD_REDIS_PASSWORD}
     # The password goes in on standard input, as the host's users can read a command line.
+    # It takes no snapshots, which would keep an erased study.
     command:
       - bash
       - -c
       - >-
-        exec redis-server - --appendonly yes --appendfsync always --maxmemory-policy noeviction
+        exec redis-server - --appendonly yes --appendfsync always --save "" --maxmemory-policy noeviction
         <<< "requirepass $$REDISCLI_AUTH"
     volumes:
       - redis:/data
     healthcheck:
       test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
       interval: 5s
+      start_period: 5m # It reads all its data before it answers.
 
   ingest:
     <<: *service
@@ -100,9 +123,79 @@ services:
     ports:
       - 127.0.0.1:8750:8750
     volumes:
-      - archive:/data/archive:ro
+      - archive:/data/archive
+
+  # write_env.py switches this profile on together with its secrets, so a .env without them still runs the rest.
+  prometheus:
+    <<: *container
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.5
+    user: "65534:65534"
+    read_only: true
+    tmpfs: ["/tmp:mode=1777"]
+    stop_grace_period: 1m
+    environment:
+      METRICS_TOKEN: ${SLEEPWARD_METRICS_TOKEN:-}
+    # Prometheus takes a token from a file alone. It asks for none itself, so its port is not published.
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        printf %s "$${METRICS_TOKEN:?run python3 deploy/write_env.py}" > /tmp/metrics-token
+        exec prometheus --config.file=/etc/sleepward/compose.yml --web.listen-address=0.0.0.0:9090 \
+          --storage.tsdb.path=/prometheus --storage.tsdb.retention.time=15d --storage.tsdb.retention.size=5GB
+    volumes:
+      - ./deploy/prometheus:/etc/sleepward:ro,z
+      - prometheus:/prometheus
+    healthcheck:
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      interval: 10s
+      start_period: 2m
+
+  grafana:
+    <<: *container
+    profiles: [monitoring]
+    image: grafana/grafana:11.6.16
+    user: "472"
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${SLEEPWARD_GRAFANA_PASSWORD:-}
+      GF_SECURITY_SECRET_KEY: ${SLEEPWARD_GRAFANA_KEY:-}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/pipeline.json
+      NO_PROXY: prometheus
+      # Each of these would call the internet.
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_ANALYTICS_FEEDBACK_LINKS_ENABLED: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PLUGIN_ADMIN_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+      GF_SNAPSHOTS_EXTERNAL_ENABLED: "false"
+    # Given an empty password, Grafana would take "admin".
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        : "$${GF_SECURITY_ADMIN_PASSWORD:?run python3 deploy/write_env.py}"
+        exec /run.sh
+    depends_on: [prometheus]
+    ports:
+      - 127.0.0.1:3000:3000
+    volumes:
+      - ./deploy/grafana/provisioning/datasources.yml:/etc/grafana/provisioning/datasources/sleepward.yml:ro,z
+      - ./deploy/grafana/provisioning/dashboards.yml:/etc/grafana/provisioning/dashboards/sleepward.yml:ro,z
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro,z
+      - grafana:/var/lib/grafana
+    healthcheck:
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      interval: 10s
+      start_period: 2m
 
 volumes:
   archive:
+  grafana:
   kafka:
+  prometheus:
   redis:
