@@ -66,7 +66,7 @@ def _breathing(report: Report, period: OximetryPeriod) -> Iterator[Measure]:
         "mixed-apnoeas": ("mixed_apnoea", ("90552-1", "Mixed apnea [#]")),
     }
     main = measure(code, name, indices.events_per_h, "/h", ("69990-0", "Apnea hypopnea index 24 hour"))
-    yield replace(main, notes=section.caveats if period is section.period else ())
+    yield replace(main, notes=section.caveats if period is section.period else (indices.lower_bound_reason or "",))
     by_4_percent = measure(f"{code}-4", f"{name} by the 4% rule", indices.events_4_percent_per_h, "/h", None)
     yield replace(by_4_percent, method="A hypopnoea counts only with a 4-point fall in SpO2")
     obstructive_per_h = None if indices.central_per_h is None else indices.obstructive_per_h

@@ -1,4 +1,4 @@
-"""Lays an ECG out as a paper strip does: rows of ten seconds at 25 mm/s, with a standard gain."""
+"""Lays an ECG out as a paper strip does: in rows, at 25 mm/s, with a standard gain."""
 
 import math
 from dataclasses import dataclass
@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from sleepward_shared.context import true_runs
 
 MM_PER_S = 25
-ROW_S = 10
-ROW_WIDTH_MM = ROW_S * MM_PER_S
 ROW_HEIGHT_MM = 35
 
 _MV_PER_UNIT = {"v": 1000, "mv": 1, "uv": 0.001, "μv": 0.001}
@@ -26,8 +24,13 @@ Floats = NDArray[np.float64]
 @dataclass(frozen=True)
 class EcgPaper:
     rows: int
+    row_s: int
     lines: list[Floats]  # Each an unbroken run of points (x, y), in mm from the top left.
     mm_per_mv: float | None  # None where the recording's unit is not a voltage, or cannot be right.
+
+    @property
+    def width_mm(self) -> int:
+        return self.row_s * MM_PER_S
 
     @property
     def height_mm(self) -> int:
@@ -36,13 +39,13 @@ class EcgPaper:
     @property
     def scale_in_words(self) -> str:
         height = f"by {5 / self.mm_per_mv:g} mV" if self.mm_per_mv else "wide; the height is not calibrated"
-        return f"A large square is 0.2 s {height}. Each row is {ROW_S} s."
+        return f"A large square is 0.2 s {height}. Each row is {self.row_s} s."
 
 
-def on_paper(values: Floats, rate_hz: float, unit: str) -> EcgPaper:
+def on_paper(values: Floats, rate_hz: float, unit: str, row_s: int = 10) -> EcgPaper:
     """Each row is centred on its median and cut off at its edges. Nothing is filtered."""
-    count = max(1, math.ceil(len(values) / rate_hz / ROW_S - 1e-3))
-    rows = [values[round(row * ROW_S * rate_hz) : round((row + 1) * ROW_S * rate_hz)] for row in range(count)]
+    count = max(1, math.ceil(len(values) / rate_hz / row_s - 1e-3))
+    rows = [values[round(row * row_s * rate_hz) : round((row + 1) * row_s * rate_hz)] for row in range(count)]
     rows = [row - np.nanmedian(row) if np.isfinite(row).any() else row for row in rows]
     sizes = np.abs(np.concatenate(rows))
     sizes = sizes[np.isfinite(sizes)]
@@ -53,7 +56,7 @@ def on_paper(values: Floats, rate_hz: float, unit: str) -> EcgPaper:
         for start, end in true_runs(np.isfinite(row)):
             kept = start + _extremes(row[start:end], int(2 * rate_hz / _FINEST_HZ))
             lines.append(np.column_stack([kept / rate_hz * MM_PER_S, y_mm[kept]]).round(2))
-    return EcgPaper(count, lines, mm_per_mv)
+    return EcgPaper(count, row_s, lines, mm_per_mv)
 
 
 def _gain(peak: float, unit: str) -> tuple[float, float | None]:

@@ -13,9 +13,12 @@ from sleepward_severity.handoff.pdf.lettering import BOLD, COLOURS, STYLES, mark
 from sleepward_severity.handoff.pdf.plots import EcgStrip, Plot
 from sleepward_severity.page.charts import Chart
 
+TITLE = "Sleep study report"
+
 _INLINE = {"a", "abbr", "b", "br", "code", "em", "i", "kbd", "small", "span", "strong", "sub", "sup", "time"}
 _HEADINGS = {"h1": "h1", "h2": "h2", "h3": "h3", "h4": "h3", "summary": "h3"}
 _ROOM_UNDER_A_HEADING_PT = 90
+_ROOM_FOR_PLOTS_PT = 280
 _FIGURES_IN_A_ROW = 5
 _MOST_FOLDS = 3
 _FOLDED_ROWS = range(9, 120)
@@ -25,14 +28,13 @@ _CELLS = [("VALIGN", (0, 0), (-1, -1), "TOP"), ("LEFTPADDING", (0, 0), (-1, -1),
 def flowables(element: Element, width: float, night_s: float, style: str = "p") -> Iterator[Flowable]:
     """An element that is not known is walked through, so that its text is never lost."""
     style = next((name for name in (*reversed(element.classes), element.tag) if name in STYLES and name != "p"), style)
+    if element.tag in ("details", "section") and any(element.find("figure")) and not any(element.find("dl", "table")):
+        yield CondPageBreak(_ROOM_FOR_PLOTS_PT)  # Or its heading could be left behind by tall plots.
     if heading := _HEADINGS.get(element.tag):
         yield CondPageBreak(_ROOM_UNDER_A_HEADING_PT)
-        yield Paragraph(markup(element), STYLES[heading])
+        yield Paragraph(f"{TITLE}: " * (heading == "h1") + markup(element), STYLES[heading])
         if heading == "h2":
             yield HRFlowable(width="100%", thickness=0.6, color=COLOURS["rule"], spaceAfter=4)
-    elif stated := element.attributes.get("data-chart"):
-        chart = msgspec.json.decode(stated, type=Chart)
-        yield EcgStrip(chart, width) if EcgStrip.suits(chart) else Plot(chart, width, night_s)
     elif element.tag == "table":
         yield from _table(element, width)
     elif element.tag == "dl":
@@ -44,7 +46,19 @@ def flowables(element: Element, width: float, night_s: float, style: str = "p") 
                 continue
             for child in run:
                 assert isinstance(child, Element)
-                yield from flowables(child, width, night_s, style)
+                if stated := child.attributes.get("data-chart"):
+                    *_, last = element.find(child.tag)
+                    yield _plot(msgspec.json.decode(stated, type=Chart), width, night_s, is_last=child is last)
+                else:
+                    yield from flowables(child, width, night_s, style)
+
+
+def _plot(chart: Chart, width: float, night_s: float, *, is_last: bool) -> Flowable:
+    if EcgStrip.suits(chart):
+        return EcgStrip(chart, width)
+    plot = Plot(chart, width, night_s, has_x_axis=is_last or not chart.stacked)
+    plot.keepWithNext = chart.stacked and not is_last
+    return plot
 
 
 def _paragraph(element: Element, style: str) -> Iterator[Flowable]:

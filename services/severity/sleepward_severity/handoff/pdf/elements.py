@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
 _VOID = {"br", "col", "hr", "img", "input", "link", "meta", "wbr"}
-_SCREEN_ONLY = {"button", "form", "meter", "nav", "script", "style", "svg"}
+# The footer's notice is on every page of the PDF.
+_SCREEN_ONLY = {"button", "footer", "form", "meter", "nav", "script", "style", "svg"}
 
 
 @dataclass

@@ -9,7 +9,7 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Frame, PageTemplate, Paragraph
 
 from sleepward_severity.handoff.paper import Margins, Paper
-from sleepward_severity.handoff.pdf.blocks import flowables
+from sleepward_severity.handoff.pdf.blocks import TITLE, flowables
 from sleepward_severity.handoff.pdf.elements import printed_part
 from sleepward_severity.handoff.pdf.lettering import CODE_POINT_NOTE, COLOURS, REGULAR, STYLES, markup, settable
 
@@ -64,7 +64,7 @@ def pdf_of_page(html: str, margins: Margins, paper: Paper) -> bytes:
         pagesize=_SIZES[paper],
         pageTemplates=[PageTemplate(frames=[frame], onPage=draw_margins)],
         initialFontName=REGULAR,
-        title="Sleep study report",
+        title=TITLE,
         author="",
         subject="",
         creator="Sleepward",

@@ -10,38 +10,41 @@ from reportlab.lib.colors import HexColor, Whiter
 from reportlab.platypus import Flowable
 
 from sleepward_severity.handoff.pdf.lettering import BOLD, COLOURS, REGULAR, settable
-from sleepward_severity.page.charts import Chart, Line
-from sleepward_severity.page.ecg_paper import MM_PER_S, ROW_HEIGHT_MM, ROW_S, ROW_WIDTH_MM, Floats, on_paper
+from sleepward_severity.page.charts import Chart, Line, Shading
+from sleepward_severity.page.ecg_paper import MM_PER_S, ROW_HEIGHT_MM, Floats, on_paper
 from sleepward_shared.context import true_runs
 
-_TITLE_PT, _AXIS_PT, _LEFT_PT, _RIGHT_PT, _PLOT_PT = 15, 13, 46, 8, 50
+_TITLE_PT, _AXIS_PT, _LEFT_PT, _RIGHT_PT, _STACK_GAP_PT = 15, 13, 58, 8, 7
+_PT_PER_PX, _STACKED_PT_PER_PX = 0.25, 0.48
 _SMALL = 6.5
 _TIME_STEPS_S = (60, 300, 600, 1800, 3600, 7200, 14400, 43200, 86400)
 _TINT = 0.25
+_STRIP_ROW_S = 12
 
 
 class Plot(Flowable):  # type: ignore[misc]
     """Every plot has the same margins, so that those of the whole night line up."""
 
-    def __init__(self, chart: Chart, width: float, night_s: float) -> None:
+    def __init__(self, chart: Chart, width: float, night_s: float, *, has_x_axis: bool) -> None:
         super().__init__()
-        self.width, self.height = width, _TITLE_PT + _PLOT_PT + _AXIS_PT
+        self._base_pt = _AXIS_PT if has_x_axis else 0
+        self._plot_pt = chart.height_px * (_STACKED_PT_PER_PX if chart.stacked else _PT_PER_PX)
+        self.width = width
+        self.height = (_STACK_GAP_PT if chart.stacked else _TITLE_PT) + self._plot_pt + self._base_pt
         self._chart, self._x = chart, np.array(chart.x, np.float64)
         self._x_range = _range_of([chart.x]) if chart.x_label else (0, night_s or 1)
         series = [*(line.values for line in chart.lines), *(edge for b in chart.bands for edge in (b.low, b.high))]
         self._y_range = chart.y_range or _range_of(series, margin=0.05)
+        self._y_names = chart.y_names
+        if chart.lanes:
+            self._y_range, self._y_names = (-0.6, len(chart.lanes) - 0.4), [lane.label for lane in chart.lanes][::-1]
 
     def draw(self) -> None:
         canvas, chart = self.canv, self._chart
-        keys = [(each.label, COLOURS[each.colour]) for each in chart.lines if len(chart.lines) > 1]
-        keys += [(band.label, _tint(band.colour)) for band in chart.bands]
-        keys += [(shading.label, _tint(shading.colour)) for shading in chart.shadings if shading.spans]
-        axes = ", ".join(filter(None, (chart.y_label, chart.x_label and f"by {chart.x_label.lower()}")))
-        _heading(canvas, self.width, self.height, chart.title, axes, keys)
+        self._title()
         for shading in chart.shadings:
             canvas.setFillColor(_tint(shading.colour))
-            for start, end in self._across(np.array(shading.spans).reshape(-1, 2)).tolist():
-                canvas.rect(start, _AXIS_PT, max(end - start, 0.4), _PLOT_PT, stroke=0, fill=1)
+            self._spans(shading, self._base_pt, self._base_pt + self._plot_pt)
         self._axes()
         for band in chart.bands:
             low, high = self._points(band.low), self._points(band.high)
@@ -50,6 +53,27 @@ class Plot(Flowable):  # type: ignore[misc]
                 canvas.drawPath(_path(canvas, np.vstack([low[start:end], high[start:end][::-1]])), stroke=0, fill=1)
         for line in chart.lines:
             self._line(line)
+        for level, lane in enumerate(reversed(chart.lanes)):
+            canvas.setFillColor(COLOURS[lane.colour])
+            self._spans(lane, *self._up(np.array([level - 0.35, level + 0.35])).tolist())
+
+    def _title(self) -> None:
+        canvas, chart = self.canv, self._chart
+        if not chart.stacked:
+            keys = [(each.label, COLOURS[each.colour]) for each in chart.lines if len(chart.lines) > 1]
+            keys += [(band.label, _tint(band.colour)) for band in chart.bands]
+            keys += [(shading.label, _tint(shading.colour)) for shading in chart.shadings if shading.spans]
+            axes = ", ".join(filter(None, (chart.y_label, chart.x_label and f"by {chart.x_label.lower()}")))
+            _heading(canvas, self.width, self.height, chart.title, axes, keys)
+        elif not chart.lanes:
+            canvas.setFillColor(COLOURS["ink"])
+            canvas.setFont(BOLD, _SMALL)
+            for number, part in enumerate(settable(chart.title).split(", ")):
+                canvas.drawString(0, self._base_pt + self._plot_pt / 2 - 8 * number, part)
+
+    def _spans(self, shading: Shading, low: float, high: float) -> None:
+        for start, end in self._across(np.array(shading.spans).reshape(-1, 2)).round(2).tolist():
+            self.canv.rect(start, low, max(end - start, 0.4), high - low, stroke=0, fill=1)
 
     def _line(self, line: Line) -> None:
         canvas, points = self.canv, self._points(line.values)
@@ -60,7 +84,7 @@ class Plot(Flowable):  # type: ignore[misc]
             run = points[start:end]
             if line.style in ("dots", "bars") or len(run) == 1:
                 canvas.setLineWidth(1.8 if line.style == "dots" else 1)
-                canvas.lines([(x, _AXIS_PT if line.style == "bars" else y, x, y) for x, y in run.tolist()])
+                canvas.lines([(x, self._base_pt if line.style == "bars" else y, x, y) for x, y in run.tolist()])
                 continue
             if line.style == "steps":
                 run = np.column_stack([run[:, 0].repeat(2)[1:], run[:, 1].repeat(2)[:-1]])
@@ -73,17 +97,18 @@ class Plot(Flowable):  # type: ignore[misc]
         canvas.setFillColor(COLOURS["soft"])
         canvas.setStrokeColor(COLOURS["rule"])
         canvas.setLineWidth(0.3)
-        canvas.rect(_LEFT_PT, _AXIS_PT, self.width - _LEFT_PT - _RIGHT_PT, _PLOT_PT)
-        for value, text in enumerate(chart.y_names) if chart.y_names else _ticks(self._y_range, 4):
+        canvas.rect(_LEFT_PT, self._base_pt, self.width - _LEFT_PT - _RIGHT_PT, self._plot_pt)
+        for value, text in enumerate(self._y_names) if self._y_names else _ticks(self._y_range, 4):
             y = float(self._up(np.array(value)))
             canvas.line(_LEFT_PT, y, self.width - _RIGHT_PT, y)
             canvas.drawRightString(_LEFT_PT - 3, y - 2, settable(text))
         for value, text in _ticks(self._x_range, 10) if chart.x_label else _time_ticks(self._x_range[1]):
             x = float(self._across(np.array(value)))
-            canvas.line(x, _AXIS_PT, x, _AXIS_PT + _PLOT_PT)
-            canvas.drawCentredString(x, _AXIS_PT - 8, text)
-        if not chart.x_label:
-            canvas.drawString(0, _AXIS_PT - 8, "Elapsed")
+            canvas.line(x, self._base_pt, x, self._base_pt + self._plot_pt)
+            if self._base_pt:
+                canvas.drawCentredString(x, self._base_pt - 8, text)
+        if self._base_pt and not chart.x_label:
+            canvas.drawString(0, self._base_pt - 8, "Elapsed")
 
     def _points(self, values: Sequence[float | None]) -> Floats:
         return np.column_stack([self._across(self._x), self._up(np.array(values, np.float64))]).round(1)
@@ -92,7 +117,7 @@ class Plot(Flowable):  # type: ignore[misc]
         return np.interp(x, self._x_range, (_LEFT_PT, self.width - _RIGHT_PT))
 
     def _up(self, y: Floats) -> Floats:
-        return np.interp(y, self._y_range, (_AXIS_PT, _AXIS_PT + _PLOT_PT))
+        return np.interp(y, self._y_range, (self._base_pt, self._base_pt + self._plot_pt))
 
 
 class EcgStrip(Flowable):  # type: ignore[misc]
@@ -101,8 +126,9 @@ class EcgStrip(Flowable):  # type: ignore[misc]
     def __init__(self, chart: Chart, width: float) -> None:
         super().__init__()
         rate_hz = (len(chart.x) - 1) / (chart.x[-1] - chart.x[0])
-        self._chart, self._paper = chart, on_paper(np.array(chart.lines[0].values, np.float64), rate_hz, chart.y_label)
-        self._pt_per_mm = width / ROW_WIDTH_MM
+        self._chart = chart
+        self._paper = on_paper(np.array(chart.lines[0].values, np.float64), rate_hz, chart.y_label, _STRIP_ROW_S)
+        self._pt_per_mm = width / self._paper.width_mm
         self.width, self.height = width, _TITLE_PT + self._paper.height_mm * self._pt_per_mm + _AXIS_PT
 
     @staticmethod
@@ -111,21 +137,23 @@ class EcgStrip(Flowable):  # type: ignore[misc]
 
     def draw(self) -> None:
         canvas, chart, paper = self.canv, self._chart, self._paper
-        keys = [(each.label, _tint(each.colour, 0.15)) for each in chart.shadings if each.spans]
+        keys = [(each.label, COLOURS[each.colour]) for each in chart.shadings if each.spans]
         _heading(canvas, self.width, self.height, chart.title, "", keys)
         canvas.drawString(0, _AXIS_PT - 8, f"{chart.x_label}. {paper.scale_in_words}")
         canvas.translate(0, self.height - _TITLE_PT)
         canvas.scale(self._pt_per_mm, -self._pt_per_mm)
         for shading in chart.shadings:
-            canvas.setFillColor(_tint(shading.colour, 0.15))
+            canvas.setFillColor(COLOURS[shading.colour])
             for row in range(paper.rows):
-                for start, end in (np.clip(np.array(shading.spans) - row * ROW_S, 0, ROW_S) * MM_PER_S).tolist():
+                for start, end in (
+                    np.clip(np.array(shading.spans) - row * paper.row_s, 0, paper.row_s) * MM_PER_S
+                ).tolist():
                     if end > start:
-                        canvas.rect(start, row * ROW_HEIGHT_MM, end - start, ROW_HEIGHT_MM, stroke=0, fill=1)
-        for step_mm, colour, weight in ((1, "#f6d5d5", 0.08), (5, "#e8a0a0", 0.18)):
+                        canvas.rect(start, row * ROW_HEIGHT_MM, end - start, 1.5, stroke=0, fill=1)
+        for step_mm, colour, weight in ((1, "#fae6e6", 0.08), (5, "#eeb4b4", 0.18)):
             canvas.setStrokeColor(HexColor(colour))
             canvas.setLineWidth(weight)
-            canvas.grid(range(0, ROW_WIDTH_MM + 1, step_mm), range(0, paper.height_mm + 1, step_mm))
+            canvas.grid(range(0, paper.width_mm + 1, step_mm), range(0, paper.height_mm + 1, step_mm))
         canvas.setStrokeColor(COLOURS["ink"])
         canvas.setLineWidth(0.25)
         canvas.setLineJoin(1)
@@ -160,8 +188,8 @@ def _path(canvas: Any, points: Floats) -> Any:
     return path
 
 
-def _tint(colour: str, strength: float = _TINT) -> Any:
-    return Whiter(COLOURS[colour], strength)
+def _tint(colour: str) -> Any:
+    return Whiter(COLOURS[colour], _TINT)
 
 
 def _range_of(series: Iterable[Sequence[float | None]], margin: float = 0) -> tuple[float, float]:

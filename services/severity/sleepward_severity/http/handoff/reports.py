@@ -98,5 +98,6 @@ def _set_pdf(study: Study, document: Document, paper: Paper, settings: Settings)
     from sleepward_severity.handoff.pdf.pages import pdf_of_page
 
     read_excerpt = StudyArchive(settings.archive_dir, document.run).excerpt if document.run else None
-    html = render_report(document.report(), document.study, read_excerpt, served=False)
+    signatures = study.review.signatures
+    html = render_report(document.report(), document.study, read_excerpt, document=document, signatures=signatures)
     return pdf_of_page(html, margins_of(document, settings.lab_name), paper)

@@ -1,0 +1,87 @@
+import html
+import io
+import re
+from datetime import UTC, datetime
+
+import pytest
+from pypdf import PdfReader
+
+from sleepward_severity.handoff.pdf import pages
+from sleepward_severity.page.report_page import render_report
+from sleepward_severity.patient import Intake
+from sleepward_severity.report import NOTICE
+from sleepward_severity.review.editing import with_edit
+from sleepward_severity.review.edits import Action, Author, Change
+from sleepward_shared.signals import Stream
+from tests.support.signing import PHYSICIAN, sign
+
+
+def fetch(lab, study, **params):
+    return lab.http.get(f"/api/studies/{study}/report.pdf", params=params).raise_for_status().content
+
+
+def texts_of(pdf):
+    return [" ".join(page.extract_text().split()) for page in PdfReader(io.BytesIO(pdf)).pages]
+
+
+def test_every_page_of_an_unsigned_report_names_the_patient_and_is_preliminary(lab, study, staged_night):
+    lab.add_night(study, staged_night, intake=Intake(patient_id="MRN-31", age_years=58))
+    pdf, report = fetch(lab, study, paper="letter"), lab.report(study)
+    texts = texts_of(pdf)
+    assert PdfReader(io.BytesIO(pdf)).pages[0].mediabox[2:] == [612, 792]
+    for number, text in enumerate(texts, 1):
+        assert all(each in text for each in ("Patient MRN-31", study, "PRELIMINARY", "SIMULATED", NOTICE))
+        assert re.search(rf"Page {number} of\s*{len(texts)}\b", text)
+    assert f"AHI {report['severity']['events_per_h']}" in texts[0]
+    whole = " ".join(texts)
+    assert report["respiration"]["rule"][:60] in whole and "A large square is 0.2 s by 0.5 mV" in whole
+
+
+def test_the_pdf_of_an_edited_childs_night_has_every_word_of_the_page(lab, study, staged_night):
+    lab.add_night(study, staged_night, intake=Intake(age_years=7))
+    change, now = Change(Action.MARK_ARTEFACT, 600, 300, streams=(Stream.OXIMETRY,)), datetime.now(UTC)
+    lab.call(lab.store.update(study, lambda stored: with_edit(stored, change, PHYSICIAN, now, lab.settings.models)))
+    document = sign(lab, study)
+    page = render_report(document.report(), study, None, document=document)
+    shown = re.sub(r"<figure.*?</figure>", "", page[page.index("<article") : page.index("</article>")], flags=re.S)
+    words = set(re.findall(r"\w+", html.unescape(re.sub(r"<[^>]*>", " ", shown))))
+    assert len(words) > 200
+    assert words - set(re.findall(r"\w+", " ".join(texts_of(fetch(lab, study))))) == set()
+
+
+def test_typed_text_stays_text_and_no_character_is_dropped(lab, study, staged_night):
+    lab.add_night(study, staged_night, intake=Intake(patient_id="<b>Ж&amp;1"))
+    typed = 'Start <font size="90">PAP</font> & <img src="x"/> review.'
+    sign(lab, study, f"{typed}\n{'A long line. ' * 700}\nשם 😴 End.", by=Author("z", "Żaneta Nguyễn 张"))
+    whole = " ".join(texts_of(fetch(lab, study)))
+    assert typed in whole and "<b>Ж&amp;1" in whole and "Żaneta Nguyễn [U+5F20]" in whole
+    assert "[U+05E9][U+05DD] [U+1F634] End." in whole and "by its Unicode number" in whole
+
+
+def test_a_signed_version_keeps_its_bytes_through_an_amendment_and_another_layout(
+    lab, study, staged_night, monkeypatch
+):
+    lab.add_night(study, staged_night, intake=Intake(patient_id="MRN-1"))
+    sign(lab, study, "First reading.")
+    first = fetch(lab, study)
+    monkeypatch.setattr(pages, "_SIDE_PT", 30)
+    lab.call(lab.store.update(study, lambda stored: stored.with_intake(Intake(patient_id="MRN-2"))))
+    refused = lab.http.get(f"/api/studies/{study}/report.pdf")
+    assert refused.status_code == 409 and "another patient" in refused.text
+    sign(lab, study, "Second reading.", "It was misfiled.")
+
+    assert fetch(lab, study, version=1) == first
+    late = " ".join(texts_of(fetch(lab, study, version=1, paper="letter")))
+    assert "First reading." in late and "MRN-2" not in late and "misfiled" not in late
+    amended = " ".join(texts_of(fetch(lab, study)))
+    assert all(each in amended for each in ("Amended report, version 2", "Second reading.", "It was misfiled."))
+    assert "PRELIMINARY" not in amended
+
+
+@pytest.mark.parametrize("name", ["report.pdf", "fhir.json", "events.edf"])
+def test_a_study_without_a_recording_or_that_version_is_answered_plainly(lab, study, name):
+    address = f"/api/studies/{study}/{name}"
+    assert lab.http.get(address).status_code == 404
+    lab.call(lab.store.update(study, lambda stored: stored.with_intake(Intake(age_years=40))))
+    assert lab.http.get(address).status_code == (404 if name == "events.edf" else 200)
+    assert lab.http.get(address, params={"version": 1}).status_code == 404
