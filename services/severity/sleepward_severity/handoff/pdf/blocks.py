@@ -9,7 +9,7 @@ from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.platypus import CondPageBreak, Flowable, HRFlowable, Paragraph, Table
 
 from sleepward_severity.handoff.pdf.elements import Element
-from sleepward_severity.handoff.pdf.lettering import BOLD, COLOURS, STYLES, markup
+from sleepward_severity.handoff.pdf.lettering import BOLD, COLOURS, REGULAR, STYLES, markup
 from sleepward_severity.handoff.pdf.plots import EcgStrip, Plot
 from sleepward_severity.page.charts import Chart
 
@@ -22,7 +22,11 @@ _ROOM_FOR_PLOTS_PT = 280
 _FIGURES_IN_A_ROW = 5
 _MOST_FOLDS = 3
 _FOLDED_ROWS = range(9, 120)
-_CELLS = [("VALIGN", (0, 0), (-1, -1), "TOP"), ("LEFTPADDING", (0, 0), (-1, -1), 0)]
+_CELLS = [
+    ("FONTNAME", (0, 0), (-1, -1), REGULAR),
+    ("VALIGN", (0, 0), (-1, -1), "TOP"),
+    ("LEFTPADDING", (0, 0), (-1, -1), 0),
+]
 
 
 def flowables(element: Element, width: float, night_s: float, style: str = "p") -> Iterator[Flowable]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -142,18 +143,16 @@ class EcgStrip(Flowable):  # type: ignore[misc]
         canvas.drawString(0, _AXIS_PT - 8, f"{chart.x_label}. {paper.scale_in_words}")
         canvas.translate(0, self.height - _TITLE_PT)
         canvas.scale(self._pt_per_mm, -self._pt_per_mm)
-        for shading in chart.shadings:
-            canvas.setFillColor(COLOURS[shading.colour])
-            for row in range(paper.rows):
-                for start, end in (
-                    np.clip(np.array(shading.spans) - row * paper.row_s, 0, paper.row_s) * MM_PER_S
-                ).tolist():
-                    if end > start:
-                        canvas.rect(start, row * ROW_HEIGHT_MM, end - start, 1.5, stroke=0, fill=1)
         for step_mm, colour, weight in ((1, "#fae6e6", 0.08), (5, "#eeb4b4", 0.18)):
             canvas.setStrokeColor(HexColor(colour))
             canvas.setLineWidth(weight)
             canvas.grid(range(0, paper.width_mm + 1, step_mm), range(0, paper.height_mm + 1, step_mm))
+        for shading, row in product(chart.shadings, range(paper.rows)):
+            canvas.setFillColor(COLOURS[shading.colour])
+            spans_s = np.clip(np.array(shading.spans) - row * paper.row_s, 0, paper.row_s)
+            for start, end in (spans_s * MM_PER_S).tolist():
+                if end > start:
+                    canvas.rect(start, row * ROW_HEIGHT_MM, end - start, 1.5, stroke=0, fill=1)
         canvas.setStrokeColor(COLOURS["ink"])
         canvas.setLineWidth(0.25)
         canvas.setLineJoin(1)
