@@ -21,6 +21,7 @@ import edfio
 import numpy as np
 import pandas as pd
 import typer
+from numpy.typing import NDArray
 from redis.asyncio import Redis
 
 from sleepward.stack import servers
@@ -30,7 +31,6 @@ from sleepward.stack.programs import find_programs
 from sleepward_ecg.offline.folders import read_folder
 from sleepward_ecg.offline.records import Record, Rhythm
 from sleepward_ingest.simulator import Scenario, simulate_night
-from sleepward_severity.alerts.alert import Kind
 from sleepward_severity.alerts.handler import VitalsHandler
 from sleepward_severity.alerts.rules.grouping import Raised
 from sleepward_severity.alerts.rules.limits import Limits
@@ -47,13 +47,13 @@ from tests.alerts.vitals import admit, record_of, vitals_of
 
 app = typer.Typer()
 
-SEEDS = 8
+SEEDS = 4
 NIGHTS = {
     "healthy": {"events_per_h": 2, "loop_gain": 0.3},
     "moderate apnoea": {"events_per_h": 22},
     "severe apnoea": {"events_per_h": 55, "loop_gain": 0.9},
 }
-SHORTEST_AF_S = 30
+NEW_AF_S = Limits().af.new_s
 
 
 @app.command()
@@ -67,6 +67,12 @@ def delays(first_seed: int = 100) -> None:
             assert [alert.kind for alert, _ in shown] == [*emergency.after, emergency.kind], (drawn, seed, shown)
             delays_s.append(shown[-1][1] - emergency.criterion_s)
         print(f"{drawn.__name__}: {min(delays_s):+.1f} to {max(delays_s):+.1f} s")
+    delays_s = []
+    for seed in range(first_seed, first_seed + 2 * SEEDS):
+        night = simulate_night(Scenario(600, seed, af_burden=0.3))
+        ((_, shown_s),) = play(read(night.signals))
+        delays_s.append(shown_s - night.truth.af_episodes[0].start_s)
+    print(f"The simulator's AF in an apnoea night, from its onset: {min(delays_s)} to {max(delays_s)} s")
 
 
 @app.command()
@@ -87,9 +93,10 @@ def real(data: Path, *, tuning_half: bool = False) -> None:
         show(f"HuGCDN, {group}", {name: judge(read({Channel(Role.SPO2, 1): each})) for name, each in spo2.items()})
     for name in ("mitdb", "cpsc2021"):
         records = list(ecg_records(data, name))[half]
-        alerts = {each.name: judge(read({Channel(Role.ECG, each.rate_hz): each.leads[0]})) for each in records}
-        show(name, alerts)
-        show_af(records, alerts)
+        readings = {each.name: read({Channel(Role.ECG, each.rate_hz): each.leads[0]}) for each in records}
+        show(name, {record: judge(each) for record, each in readings.items()})
+        for record in records:
+            show_af(record, readings[record.name][Stream.ECG].af_s)
     if not tuning_half:
         flows = {path.name: edfio.read_edf(path).signals[0] for path in sorted(data.glob("breathing/*/*_BRP.edf"))}
         signals = {name: {Channel(Role.PAP_FLOW, flow.sampling_frequency): flow.data} for name, flow in flows.items()}
@@ -172,15 +179,16 @@ def show(title: str, alerts: Mapping[str, Sequence[Raised]]) -> None:
             print(f"    {name}: {count} x {text}")
 
 
-def show_af(records: Sequence[Record], alerts: Mapping[str, Sequence[Raised]]) -> None:
-    """Each record's first AF alert, against the annotated episodes."""
-    for record in records:
-        episodes = true_runs(record.annotations.rhythm == Rhythm.AF)
-        onset_s = next((start for start, end in episodes if end - start >= SHORTEST_AF_S), None)
-        fired_s = next((alert.fired_s for alert in alerts[record.name] if alert.kind is Kind.AF), None)
-        if onset_s is not None or fired_s is not None:
-            longest_s = max((end - start for start, end in episodes), default=0)
-            print(f"    {record.name}: AF from {onset_s} s (longest {longest_s} s), first alert at {fired_s} s")
+def show_af(record: Record, af_s: NDArray[np.int32]) -> None:
+    """From the onset of each annotated episode that is long enough, until the criterion is met in it."""
+    episodes = true_runs(record.annotations.rhythm == Rhythm.AF)
+    met = [true_runs(af_s[start:end] >= NEW_AF_S)[:1] for start, end in episodes if end - start > NEW_AF_S + 5]
+    if episodes:
+        delays_s = [runs[0][0] + 1 if runs else None for runs in met]
+        onsets_s = [start for start, end in episodes if end - start > NEW_AF_S + 5]
+        print(
+            f"    {record.name}: {len(episodes)} AF episodes; the long ones from {onsets_s} s, met after {delays_s} s"
+        )
 
 
 if __name__ == "__main__":

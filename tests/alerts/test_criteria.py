@@ -78,6 +78,7 @@ def test_the_oximeter_gives_the_rate_only_where_the_ecg_cannot():
     assert Kind.HEART_RATE in kinds(judge(night.noise(Role.ECG, 100).readings()))
 
 
+@pytest.mark.slow
 def test_an_infants_fast_heart_is_read_at_its_rate():
     night = Night().heart(hearts.sinus_beats(420, 215))
     assert kinds(judge(night.readings(), emergencies.INFANT)) == [Kind.HEART_RATE]
@@ -120,6 +121,17 @@ def test_a_sensor_still_off_alerts_once_its_hold_has_ended_or_lapsed(hold, fired
     assert (alert.kind, shown_s) == (Kind.SENSOR_OFF, fired_s)
 
 
+def test_a_forgotten_hold_does_not_hide_an_emergency_that_comes_later():
+    readings = emergencies.flat_ecg_and_lost_pulse(Night(), 350).night.readings()
+    assert kinds(judge(readings, replace(ADULT, holds=(Hold(20),)))) == [Kind.CHECK_PATIENT]
+
+
+def test_heart_block_with_tall_p_waves_is_a_slow_heart_and_no_sensor_fault():
+    night, beats_s = Night(), np.append(np.arange(0.5, 60), np.arange(60.5, 419, 2.6))
+    night.stretch(Role.ECG, 0)[:] = hearts.trace(420, beats_s, blocked_s=np.arange(61, 419, 0.8).repeat(3), rate_hz=256)
+    assert kinds(judge(night.readings())) == [Kind.HEART_RATE]
+
+
 def test_a_recurrence_counts_on_the_same_alert_and_a_worsening_is_a_new_one():
     dip = (75, 40), (95, 60)
     deep, profound = judge(spo2_night((95, 60), *dip, *dip, *dip, (65, 20), (95, 60), *dip))
@@ -141,6 +153,7 @@ def test_a_critical_condition_rings_again_after_minutes():
     assert (first.end_s, second.end_s) == (105, None)
 
 
+@pytest.mark.slow
 def test_a_stuck_oximeter_is_a_sensor_fault():
     assert kinds(judge(spo2_night((96, 7400)))) == [Kind.SENSOR_OFF]
 
@@ -184,6 +197,7 @@ def test_alerts_do_not_depend_on_order_batches_repeats_or_restarts(eventful, ste
     assert set(kinds(alerts)) == {Kind.DESATURATION, Kind.CHECK_PATIENT, Kind.SENSOR_OFF, Kind.APNOEA}
 
 
+@pytest.mark.slow
 def test_readings_do_not_depend_on_chunks_or_restarts(eventful):
     night, whole = eventful
     for stream, cut in read(night.signals, cuts_s=np.arange(0.7, 900, 6.3), restore=True).items():

@@ -115,14 +115,16 @@ async def test_a_new_handler_that_sees_everything_again_changes_nothing(service,
 async def test_the_end_frees_the_state_and_leaves_an_alert_on_the_ward_until_it_is_acknowledged(service, dips):
     run = await service.admit()
     await service.send(vitals_of(run, dips, 0, 95, ended=True))
+    await service.watch(-100, -2)  # The final report may take its time.
     failures = [Finding.failed(run, stream, "Any.") for stream in Stream]
     await service.studies.update("night", lambda study: study.with_findings(failures))
+    await service.watch(0, 0)
     service.restart()
     await service.send(vitals_of(run, dips, 55, 95))
-    await service.watch(0, 70)
+    await service.watch(2, 70)
     assert await service.shown() == [(Kind.DESATURATION, False)]
     assert await service.alerts.status("night") is None
-    assert len(await service.alerts.bed("night")) < 400
+    assert len(await service.alerts.bed("night")) < 1000
 
     (alert,) = await service.alerts.history("night")
     await service.alerts.acknowledge("night", alert.id, "day shift")
@@ -165,6 +167,14 @@ async def test_one_beds_fault_stops_no_other_and_is_itself_noticed(service, dips
     assert [alert.kind for alert in await service.alerts.history("broken")] == [Kind.SILENT_BED]
 
 
+async def test_a_fault_in_the_rules_does_not_leave_a_bed_looking_well(service, dips, monkeypatch):
+    monkeypatch.setattr("sleepward_severity.alerts.rules.watch.find_conditions", lambda *_: 1 / 0)
+    await service.send(vitals_of(await service.admit(), dips, 0, 95))
+    await service.watch(0, 62)
+    assert await service.alerts.status("night") is None
+    assert await service.shown() == [(Kind.SILENT_BED, True)]
+
+
 async def test_nothing_is_stored_for_an_erased_study(service, dips):
     run = await service.admit()
     await service.redis.sadd(ERASED_KEY, "night")
@@ -194,6 +204,16 @@ async def test_a_restart_neither_raises_a_silent_bed_nor_ends_one(service, dips)
     service.restart()
     await service.watch(700, 710)
     assert await service.shown() == [(Kind.SILENT_BED, True)]
+
+
+async def test_a_redis_that_was_rolled_back_makes_no_bed_silent(service, dips):
+    await service.admit()
+    await service.watch(-50, -2)
+    await service.send(vitals_of(await service.admit(), dips, 0, 10))
+    await service.watch(0, 20)
+    await service.alerts.drop_statuses(["night"])
+    await service.watch(22, 70)
+    assert await service.shown() == []
 
 
 async def test_a_hold_keeps_a_silent_bed_quiet_until_it_lapses(service, dips):

@@ -7,15 +7,30 @@ import httpx
 import pytest
 from redis.asyncio import Redis
 
+from sleepward_ingest.simulator import Scenario, write_night
 from sleepward_severity.alerts.alert import Kind
 from sleepward_severity.alerts.store import AlertStore
+from sleepward_shared.messages import Lane
 from sleepward_shared.signals import Role
 from tests.alerts import emergencies
 from tests.alerts.nights import OXIMETER, Night
+from tests.support.sender import ManualSender
 
 pytestmark = pytest.mark.slow
 
 BY_THE_CLOCK = (Kind.SILENT_BED, Kind.ANALYSIS_STALLED)
+
+
+def ask(stack, question):
+    async def connected():
+        async with Redis.from_url(stack.settings.require("redis_url")) as redis:
+            return await question(AlertStore(redis))
+
+    return asyncio.run(connected())
+
+
+def alerts_of(stack, study):
+    return [each for each in ask(stack, lambda store: store.history(study)) if each.kind not in BY_THE_CLOCK]
 
 
 class PushedBed:
@@ -35,19 +50,12 @@ class PushedBed:
     def end(self):
         self._send("POST", "/end", None)
 
-    def ask(self, question):
-        async def ask():
-            async with Redis.from_url(self._stack.settings.require("redis_url")) as redis:
-                return await question(AlertStore(redis))
-
-        return asyncio.run(ask())
-
     def alerts(self):
-        return [each for each in self.ask(lambda store: store.history(self._study)) if each.kind not in BY_THE_CLOCK]
+        return alerts_of(self._stack, self._study)
 
     def until_processed(self):
         def is_there():
-            status = self.ask(lambda store: store.status(self._study))
+            status = ask(self._stack, lambda store: store.status(self._study))
             return status and status.processed_s == self._position_s and status
 
         return self._stack.until(is_there)
@@ -84,7 +92,7 @@ def test_kill_9_neither_loses_nor_doubles_an_alert_nor_undoes_its_acknowledgemen
     status = bed.until_processed()
     assert (status.spo2, status.rhythm, set(status.sensors.values())) == (75, "no_af", {"ok"})
     (first,) = stack.until(bed.alerts)
-    bed.ask(lambda store: store.acknowledge(study, first.id, "night nurse"))
+    ask(stack, lambda store: store.acknowledge(study, first.id, "night nurse"))
     bed.push_until(150)
     bed.until_processed()
 
@@ -94,7 +102,7 @@ def test_kill_9_neither_loses_nor_doubles_an_alert_nor_undoes_its_acknowledgemen
     stack.until_healthy()
     bed.push_until(330)
     bed.end()
-    stack.until(lambda: bed.ask(lambda store: store.status(study)) is None)
+    stack.until(lambda: ask(stack, lambda store: store.status(study)) is None)
     low, off = bed.alerts()
     assert (low.id, low.raised_at, low.occurrences, low.acknowledged_by) == (
         first.id,
@@ -103,3 +111,21 @@ def test_kill_9_neither_loses_nor_doubles_an_alert_nor_undoes_its_acknowledgemen
         "night nurse",
     )
     assert (off.kind, off.fired_s, off.end_s, off.is_open) == (Kind.SENSOR_OFF, 320, 330, True)
+
+
+def test_a_severe_night_with_af_alerts_when_live_and_not_when_replayed(stack, study, tmp_path):
+    write_night(tmp_path / "night.edf", Scenario(duration_s=7500, seed=3, events_per_h=55, af_burden=0.1))
+    replay, live = (ManualSender(stack, tmp_path / "night.edf", f"{study}-{lane}", lane) for lane in reversed(Lane))
+
+    def kinds(lane):
+        return [alert.kind for alert in alerts_of(stack, f"{study}-{lane}")]
+
+    replay.play()
+    live.play(until_s=7000)
+    stack.until(lambda: stack.progress(f"{study}-live")["analysed_s"] > 6900 and kinds(Lane.LIVE))
+    assert kinds(Lane.LIVE) == [Kind.AF]
+    live.play(after_s=7000, until_s=7400)
+    stack.until(lambda: kinds(Lane.LIVE) == [Kind.AF, Kind.SPLIT_NIGHT])
+    live.play(after_s=7400)
+    stack.settled_report(f"{study}-replay")
+    assert kinds(Lane.REPLAY) == []

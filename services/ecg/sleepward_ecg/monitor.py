@@ -8,7 +8,7 @@ import numpy as np
 
 from sleepward_ecg.model import EcgModel, Reading
 from sleepward_ecg.night.episodes import MAX_EVIDENCE, SWITCH_COST, UNREADABLE_EVIDENCE, weigh_evidence
-from sleepward_ecg.night.gaps import FLANK_BEATS, P_WAVE_S, QUIET_BELOW, ROUGHER_FROM, SURE_BEAT, T_WAVE_S
+from sleepward_ecg.night.gaps import FLANK_BEATS, NOISY_FROM, P_WAVE_S, QUIET_BELOW, ROUGHER_FROM, SURE_BEAT, T_WAVE_S
 from sleepward_ecg.night.timeline import MIN_SURE_SHARE, NOISE_FROM_PROBABILITY, RIPPLE_BELOW
 from sleepward_ecg.window import FLAT_FROM_S, MIN_RATE_HZ, NOISE, RATE_HZ, WINDOW_S, condition, flat_samples
 from sleepward_shared.analyser import Channels, Epoch, Extraction
@@ -21,6 +21,7 @@ _RATE_OVER_S = 10
 _WARM_UP_S = 6
 _EDGE_S = 0.2  # A beat that the window's end cuts may go unseen.
 _GAP_FROM_S = 2.0
+_DOUBTFUL_PAUSE_FROM_S = 8  # Taller waves in a shorter gap may be small beats as well as P waves.
 _LONGEST_PAUSE_S = 20  # An emptier window is scaled by its ripples.
 _FORGET_HEIGHT_AFTER_S = 60
 _AF_LAG_S = 8  # A second's evidence counts once the network has seen this much after it.
@@ -52,20 +53,22 @@ class Beats:
         self._size = np.abs(window)
         peaks = (self.reading.beat_s * RATE_HZ).astype(np.intp)[:, None] + _QRS_SAMPLES
         heights = self._size.take(peaks, mode="clip").max(axis=1)
-        kept = heights >= RIPPLE_BELOW * known_height
+        sure = self.reading.beat_confidence > SURE_BEAT
+        # A small and doubtful beat is more likely a blocked P wave.
+        kept = heights >= np.where(sure, RIPPLE_BELOW, NOISY_FROM) * known_height
         self.times_s: list[float] = self.reading.beat_s[kept].tolist()
         self.heights: list[float] = heights[kept].tolist()
-        self.sure: list[bool] = (self.reading.beat_confidence[kept] > SURE_BEAT).tolist()
+        self.sure: list[bool] = sure[kept].tolist()
 
-    def is_pause_after(self, beat: int, end_s: float) -> bool:
-        """Whether the trace stays clean and empty, where a lead that came off would jump, hum or stand still."""
+    def clutter_after(self, beat: int, end_s: float) -> float:
+        """The highest wave in a gap, as a share of the QRS. Infinite where the lead hums or stands still."""
         start_s, flank = self.times_s[beat], slice(max(0, beat + 1 - FLANK_BEATS), beat + 1)
         if beat == 0 or not all(self.sure[beat - 1 : beat + 1]) or self._lost[self._samples(start_s, end_s)].any():
-            return False
+            return math.inf
         inside_s = start_s + T_WAVE_S, end_s - P_WAVE_S
         peak = self._size[round(inside_s[0] * RATE_HZ) : round(inside_s[1] * RATE_HZ)].max()
         is_smooth = self._roughness(*inside_s) <= ROUGHER_FROM * self._roughness(self.times_s[beat - 1], start_s)
-        return is_smooth and bool(peak < QUIET_BELOW * _median(self.heights[flank]))
+        return float(peak) / height if is_smooth and (height := _median(self.heights[flank])) else math.inf
 
     def _samples(self, start_s: float, end_s: float) -> slice:
         return slice(max(0, round(start_s * self._rate_hz)), round(end_s * self._rate_hz))
@@ -84,7 +87,9 @@ class EcgMonitor:
 
     def feed(self, epoch: Epoch) -> EcgReadings:
         state, samples, pause_s = self.state, epoch.samples[Role.ECG], 0.0
-        if self._rate_hz >= MIN_RATE_HZ:
+        if self._rate_hz < MIN_RATE_HZ:
+            state.lead, state.unreadable_s = Signal.POOR, state.unreadable_s + 1
+        else:
             state.raw = np.concatenate([state.raw[len(samples) :], samples])
             is_alive = bool(samples.max() > samples.min())
             state.alive_s = max(state.alive_s, 0) + 1 if is_alive else min(state.alive_s, 0) - 1
@@ -115,16 +120,17 @@ class EcgMonitor:
         edges_s = [*beats.times_s, WINDOW_S - _EDGE_S]
         first = next((i for i, time_s in enumerate(edges_s[1:]) if time_s > WINDOW_S - _RATE_OVER_S), 0)
         gaps = [i for i in range(first, len(beats.times_s)) if edges_s[i + 1] - edges_s[i] >= _GAP_FROM_S]
-        pauses = [i for i in gaps if beats.is_pause_after(i, edges_s[i + 1])]
+        clutter = {i: beats.clutter_after(i, edges_s[i + 1]) for i in gaps}
         new_from_s = WINDOW_S - _EDGE_S - state.unread_s
-        pause_s = max((edges_s[i + 1] - edges_s[i] for i in pauses if edges_s[i + 1] > new_from_s), default=0.0)
+        new_gaps = [(edges_s[i + 1] - edges_s[i], clutter[i]) for i in gaps if edges_s[i + 1] > new_from_s]
+        pause_s = max((s for s, share in new_gaps if share < QUIET_BELOW or s >= _DOUBTFUL_PAUSE_FROM_S), default=0.0)
         open_gap_s = edges_s[-1] - edges_s[-2] if beats.times_s else WINDOW_S
         sure = beats.sure[first:]
 
         if open_gap_s > _LONGEST_PAUSE_S:
             self._lose(Signal.OFF, since_s=state.unread_s)
         elif (
-            len(pauses) < len(gaps)
+            any(share >= NOISY_FROM for share in clutter.values())
             or sum(sure) < MIN_SURE_SHARE * len(sure)
             or len(beats.times_s) < 2
             or (not state.height and beats.reading.probabilities[NOISE] >= NOISE_FROM_PROBABILITY and not all(sure))
@@ -134,7 +140,7 @@ class EcgMonitor:
         else:
             self._weigh_af(beats)
             state.lead, state.unreadable_s, state.open_gap_s, state.unread_s = Signal.OK, 0, open_gap_s, 0
-            state.height = _median(beats.heights[first:])
+            state.height = _median(beats.heights)
             state.heart_rate_bpm = _rate_bpm(beats.times_s[first:], open_gap_s)
             return pause_s
         return 0.0

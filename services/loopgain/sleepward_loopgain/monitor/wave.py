@@ -92,11 +92,11 @@ class Wave(msgspec.Struct, array_like=True):
 
 
 def _on_grid(samples: Samples) -> list[float]:
-    if len(samples) > _GRID_HZ:
-        starts, counts = _steps(len(samples))
-        samples = np.add.reduceat(samples, starts, dtype=np.float64) / counts
-    values: list[float] = samples.tolist()
-    return values
+    if len(samples) <= _GRID_HZ:
+        return list(map(float, samples))
+    starts, counts = _steps(len(samples))
+    means: list[float] = (np.add.reduceat(samples, starts, dtype=np.float64) / counts).tolist()
+    return means
 
 
 @lru_cache(maxsize=64)

@@ -39,6 +39,11 @@ class Bed(msgspec.Struct):
     def has_ended(self) -> bool:
         return all(stream.ended for stream in self.status.streams.values())
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether the alerts are up to date with the readings."""
+        return not (self.watch and self.watch.criteria.has_changed)
+
     def take(self, vitals: Vitals, relayed_at_s: float, now: datetime, given: Circumstances) -> None:
         """`relayed_at_s` is when the worker sent these on."""
         assert self.watch is not None
@@ -52,7 +57,7 @@ class Bed(msgspec.Struct):
         self.status = replace(status, streams={**status.streams, vitals.stream: stream})
 
     def changed_alerts(self, given: Circumstances, now: datetime) -> list[Alert]:
-        if self.watch is None or not self.watch.criteria.has_changed:
+        if self.watch is None or self.is_judged:
             return []
         current = {
             raised.id: Alert(study=self.run.study, raised_at=now, **asdict(raised))
@@ -70,7 +75,9 @@ class Bed(msgspec.Struct):
     def close(self) -> list[Alert]:
         """Gives the alerts that this ends."""
         ended = [alert.ended_at(self.status.position_s) for alert in self.alerts.values() if alert.is_active]
-        self.status, self.watch, self.alerts, self.sent_at_s = BedStatus(study=self.run.study), None, {}, {}
+        streams = {name: StreamStatus(stream.position_s, ended=True) for name, stream in self.status.streams.items()}
+        self.status = BedStatus(study=self.run.study, streams=streams)
+        self.watch, self.alerts, self.sent_at_s = None, {}, {}
         return ended
 
     def _sent_at(self, vitals: Vitals, relayed_at_s: float) -> datetime:

@@ -45,6 +45,7 @@ class VitalsHandler(Handler[VitalsBatch]):
         self._limits = limits
         self._held: dict[str, _Held] = {}
         self._refused: set[Run] = set()
+        self._logged: set[Run] = set()
         self._unshown: dict[str, Bed] = {}
         self._refresh_at_s = self._show_at_s = 0.0
 
@@ -54,7 +55,7 @@ class VitalsHandler(Handler[VitalsBatch]):
             for vitals in () if isinstance(record.message, DeadLetter) else record.message.vitals:
                 if held := await self._held_for(vitals.run, now):
                     held.is_saved, held.heard_at_s = False, time.monotonic()
-                    with _contained(vitals.run):
+                    with self._contained(vitals.run):
                         held.bed.take(vitals, record.published_at_s, now, held.given)
                     touched[vitals.run.study] = held
         for study_id, held in touched.items():
@@ -72,7 +73,7 @@ class VitalsHandler(Handler[VitalsBatch]):
     async def store_statuses(self) -> None:
         if self._unshown:
             beds, self._unshown, self._show_at_s = self._unshown, {}, time.monotonic() + _STATUS_EVERY_S
-            await self._alerts.put_statuses([bed.status for bed in beds.values() if bed.watch])
+            await self._alerts.put_statuses([bed.status for bed in beds.values() if bed.is_judged])
 
     async def refresh(self) -> None:
         watched = [study_id for study_id, held in self._held.items() if held.bed.watch]
@@ -86,6 +87,7 @@ class VitalsHandler(Handler[VitalsBatch]):
     async def save(self) -> list[Write]:
         self._held = {study_id: held for study_id, held in self._held.items() if held.bed.watch}
         self._refused.clear()
+        self._logged.clear()
         writes = [bed_write(each, codec.encode(held.bed)) for each, held in self._held.items() if not held.is_saved]
         for held in self._held.values():
             held.is_saved = True
@@ -107,7 +109,7 @@ class VitalsHandler(Handler[VitalsBatch]):
 
     async def _stored_bed(self, run: Run) -> Bed | None:
         stored = await self._alerts.bed(run.study)
-        with _contained(run):
+        with self._contained(run):
             return codec.decode(stored, Bed) if stored else None
         return None
 
@@ -142,21 +144,22 @@ class VitalsHandler(Handler[VitalsBatch]):
         bed, changed = held.bed, []
         if bed.watch is None:
             return
-        with _contained(bed.run):
+        with self._contained(bed.run):
             changed = bed.changed_alerts(held.given, now)
         if is_over:
             changed += bed.close()
         if changed or is_over:
             # The state goes with them: a handler that takes over then sees the seconds behind them as repeats.
-            new = await self._alerts.put_alerts(bed.run.study, changed, codec.encode(bed), is_over=is_over)
+            new = await self._alerts.put_alerts(bed.run.study, changed, codec.encode(bed))
             metrics.count_raised(new)
 
-
-@contextmanager
-def _contained(run: Run) -> Iterator[None]:
-    """The other beds go on, and the watchdog raises an alert for one whose status stands still."""
-    try:
-        yield
-    except Exception:
-        metrics.FAULTS.inc()
-        logger.exception("The alert rules failed on run %s", run.fingerprint[:8])
+    @contextmanager
+    def _contained(self, run: Run) -> Iterator[None]:
+        """The other beds go on. This one's status stands still, and so the watchdog raises an alert for it."""
+        try:
+            yield
+        except Exception:
+            metrics.FAULTS.inc()
+            if run not in self._logged:
+                self._logged.add(run)
+                logger.exception("The alert rules failed on run %s", run.fingerprint[:8])

@@ -1,6 +1,6 @@
 """Bed statuses and alerts in Redis."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, cast
@@ -22,24 +22,25 @@ ALERTED_KEY = "alerted"  # A set of the studies that may have an open alert.
 
 _STATE_LIFE_S = 7 * 86_400  # Longer than Kafka can repeat a message.
 
-# ARGV: the life, and a line for each bed, as packing an argument costs more than making a status does.
+# KEYS: the live and the erased studies. ARGV: the life, and a line for each bed, as an argument is costly to pack.
 _PUT_STATUSES = """
 for study, key, status in string.gmatch(ARGV[2], '(%S+) (%S+) ([^\\n]+)') do
-    if redis.call('SISMEMBER', KEYS[1], study) == 0 then redis.call('SET', key, status, 'EX', ARGV[1]) end
+    if redis.call('SISMEMBER', KEYS[1], study) == 1 and redis.call('SISMEMBER', KEYS[2], study) == 0 then
+        redis.call('SET', key, status, 'EX', ARGV[1])
+    end
 end
 """
-# KEYS: the erased, alerted and uncopied studies, then the study's alerts, state and status. ARGV: the study, its state
-# or nothing, the life, whether the night is over, then each alert's id and the alert. Gives the ids that are new.
+# KEYS: the erased, alerted and uncopied studies, then the study's alerts and state. ARGV: the study, its state or
+# nothing, the life, then each alert's id and the alert. Gives the ids that are new.
 _PUT_ALERTS = """
 local new = {}
 if redis.call('SISMEMBER', KEYS[1], ARGV[1]) == 1 then return new end
-for i = 5, #ARGV, 2 do
+for i = 4, #ARGV, 2 do
     if redis.call('HSET', KEYS[4], ARGV[i], ARGV[i + 1]) == 1 then new[#new + 1] = ARGV[i] end
     redis.call('SADD', KEYS[2], ARGV[1])
 end
 redis.call('SADD', KEYS[3], ARGV[1])
 if ARGV[2] ~= '' then redis.call('SET', KEYS[5], ARGV[2], 'EX', ARGV[3]) end
-if ARGV[4] == '1' then redis.call('DEL', KEYS[6]) end
 return new
 """
 _ACKNOWLEDGE = """
@@ -125,16 +126,18 @@ class AlertStore:
     async def put_statuses(self, statuses: Sequence[BedStatus]) -> None:
         if statuses:
             lines = [f"{s.study} {_key(s.study, 'status')} ".encode() + msgspec.json.encode(s) for s in statuses]
-            await self._redis.eval(_PUT_STATUSES, 1, ERASED_KEY, _STATE_LIFE_S, b"\n".join(lines))
+            await self._redis.eval(_PUT_STATUSES, 2, LIVE_KEY, ERASED_KEY, _STATE_LIFE_S, b"\n".join(lines))
 
-    async def put_alerts(
-        self, study_id: str, alerts: Sequence[Alert], bed: bytes = b"", *, is_over: bool = False
-    ) -> list[Alert]:
+    async def drop_statuses(self, study_ids: Collection[str]) -> None:
+        if study_ids:
+            await self._redis.delete(*(_key(study_id, "status") for study_id in study_ids))
+
+    async def put_alerts(self, study_id: str, alerts: Sequence[Alert], bed: bytes = b"") -> list[Alert]:
         """Stores them in one step with the bed's state, if that is given. Gives those that are new."""
-        keys = [ERASED_KEY, ALERTED_KEY, UNCOPIED_KEY, *(_key(study_id, n) for n in ("alerts", "watch", "status"))]
+        keys = [ERASED_KEY, ALERTED_KEY, UNCOPIED_KEY, _key(study_id, "alerts"), _key(study_id, "watch")]
         latest = {alert.id: alert for alert in alerts}
         pairs = [each for alert in latest.values() for each in (alert.id, msgspec.json.encode(alert))]
-        new = await self._redis.eval(_PUT_ALERTS, len(keys), *keys, study_id, bed, _STATE_LIFE_S, int(is_over), *pairs)
+        new = await self._redis.eval(_PUT_ALERTS, len(keys), *keys, study_id, bed, _STATE_LIFE_S, *pairs)
         return [latest[alert_id.decode()] for alert_id in new]
 
     async def alerted(self) -> list[str]:

@@ -13,6 +13,7 @@ from sleepward_shared.signals import Stream
 
 _HOOK_UP_S = 10  # Signals that are lost this early were never there.
 _AFTER_COVER_S = 30
+_UNPLUGGED_WITHIN_S = 300
 _OXIMETRY_MAY_LAG_S = 10
 
 
@@ -33,10 +34,14 @@ def find_conditions(criteria: Criteria, positions_s: Mapping[Stream, int], given
     return {"spo2": night.desaturation(), **night.heart(), **night.breathing(), "split": night.split_night()}
 
 
-def holds_of(given: Circumstances) -> list[Episode]:
+def holds_of(given: Circumstances, for_onset_s: int = 0) -> list[Episode]:
     """A hold whose end was never noted lapses, as it would otherwise mute the rest of the night."""
     longest_s = given.limits.signals.longest_hold_s
-    spans_s = sorted((h.start_s, h.start_s + longest_s if h.end_s is None else h.end_s) for h in given.holds)
+    spans_s = sorted(
+        (hold.start_s, hold.start_s + longest_s if hold.end_s is None else hold.end_s)
+        for hold in given.holds
+        if hold.end_s is not None or for_onset_s <= hold.start_s + _UNPLUGGED_WITHIN_S
+    )
     return [Episode(int(start_s), int(start_s), int(end_s)) for start_s, end_s in spans_s]
 
 
@@ -76,9 +81,9 @@ class _Night:
         limits = self._limits
         lost = overlaps(self._of(Criterion.NO_ECG), self._ecg_s, self._of(Criterion.NO_PULSE), self._oximetry_s)
         lost = [episode for episode in lost if episode.onset_s > _HOOK_UP_S]
-        lost = self._unheld(lost, min(self._ecg_s, self._oximetry_s))
-        pauses = self._unheld(self._of(Criterion.PAUSE), self._ecg_s)
-        long_pauses = self._unheld(self._of(Criterion.LONG_PAUSE), self._ecg_s)
+        lost = self._unexplained(lost, min(self._ecg_s, self._oximetry_s))
+        pauses = self._unexplained(self._of(Criterion.PAUSE), self._ecg_s)
+        long_pauses = self._unexplained(self._of(Criterion.LONG_PAUSE), self._ecg_s)
         long_pause = f"Check the patient: no heartbeat for {spoken(limits.pause_critical_s)}, or a loose lead"
         pause = f"Heart pause of {spoken(limits.pause_s)} or more, or a loose lead"
         lasting = spoken(limits.rate_s)
@@ -103,7 +108,7 @@ class _Night:
         choking = overlaps(self._of(Criterion.FLAT_FLOW), until_s, self._of(Criterion.FALLING_SPO2), self._oximetry_s)
         displaced = [episode for episode in self._of(Criterion.NO_FLOW) if self._has_steady_spo2(episode)]
         apnoeas = [episode for episode in self._of(Criterion.NO_FLOW) if episode not in displaced]
-        apnoeas = self._unheld(apnoeas + self._of(Criterion.NO_BREATHING), until_s)
+        apnoeas = self._unexplained(apnoeas + self._of(Criterion.NO_BREATHING), until_s)
         check = f"Check the patient: apnoea or flat flow for {spoken(limits.no_flow_with_fall_s)}, with falling SpO2"
         flow_off = self._unheld(displaced + self._of(Criterion.FLOW_OFF), until_s, choking + apnoeas)
         return {
@@ -152,6 +157,14 @@ class _Night:
 
     def _unheld(self, episodes: list[Episode], until_s: int, worse: Sequence[Episode] = ()) -> list[Episode]:
         return outside(episodes, [*self._holds, *worse], _AFTER_COVER_S, until_s)
+
+    def _unexplained(self, episodes: list[Episode], until_s: int) -> list[Episode]:
+        """An open hold explains only what begins with it: the patient may be back, with nobody having noted that."""
+        return [
+            left
+            for episode in episodes
+            for left in outside([episode], holds_of(self._given, episode.onset_s), _AFTER_COVER_S, until_s)
+        ]
 
 
 def _sensor(text: str, episodes: list[Episode]) -> list[Level]:

@@ -33,7 +33,7 @@ def group_episodes(condition: str, levels: Sequence[Level], recurrence: Recurren
         level, until_s = levels[rank], max(reached_until_s[0], episode.until_s)
         is_going_on = episode.fired_s < reached_until_s[0]
         # A mild episode never reopens a critical alert that is long over.
-        within_s = min(_recurrence_s(each, recurrence) for each in (level, *alerts[-1:]))
+        within_s = _recurrence_s(alerts[-1], recurrence) if alerts else 0
         is_recurrence = episode.onset_s <= reached_until_s[0] + within_s
         if is_recurrence and episode.onset_s <= reached_until_s[rank] + _recurrence_s(level, recurrence):
             alerts[-1].occurrences += not is_going_on

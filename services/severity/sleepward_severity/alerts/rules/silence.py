@@ -23,6 +23,7 @@ class Silence:
 
     watched_from: datetime
     last_silent_at: datetime | None = None
+    heard_at: datetime | None = None
     was_stalled: bool = False
 
     def judge(self, status: BedStatus, now: datetime, limit_s: int) -> dict[Kind, bool | None]:
@@ -32,6 +33,9 @@ class Silence:
             return dict.fromkeys(KINDS, False)
         heard_at = max((stream.heard_at for stream in running if stream.heard_at), default=None)
         oldest_at = min((at for s in running if (at := s.newest_data_at or s.heard_at)), default=None)
+        if self.heard_at and (heard_at is None or heard_at < self.heard_at):
+            self.watched_from = self.last_silent_at = now  # Redis was rolled back, and the status will catch up.
+        self.heard_at = heard_at
 
         def verdict(last_at: datetime | None, since: datetime) -> bool | None:
             if last_at and (now - last_at).total_seconds() < limit_s:

@@ -83,15 +83,16 @@ class Watch(msgspec.Struct):
 
     def alerts(self, given: Circumstances) -> list[Raised]:
         """All of the night's so far. They stay the same until `criteria.has_changed`, or the circumstances do."""
-        self.criteria.has_changed = False
         self._forget_ordinary_falls()
         conditions = find_conditions(self.criteria, self.positions_s, given)
-        return [
+        alerts = [
             alert
             for name, levels in conditions.items()
             if any(level.episodes for level in levels)
             for alert in group_episodes(name, levels, given.limits.recurrence)
         ]
+        self.criteria.has_changed = False
+        return alerts
 
     def _forget_ordinary_falls(self) -> None:
         """Every apnoea has one, but it matters only beside flat flow."""
