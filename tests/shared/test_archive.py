@@ -1,8 +1,14 @@
+import asyncio
+import shutil
+
 import numpy as np
 
-from sleepward_shared.archive import StudyArchive
+from sleepward_ingest.streaming import archiving
+from sleepward_shared.archive import StudyArchive, archived_studies
 from sleepward_shared.context import Context
-from sleepward_shared.messages import Chunk, Ended, Gap, Opened, Run, VersionedContext
+from sleepward_shared.erasure import Tombstones
+from sleepward_shared.messages import Chunk, Ended, Gap, Lane, Opened, Run, VersionedContext
+from sleepward_shared.runtime.records import Record, Source
 from sleepward_shared.signals import Role, Stream
 from tests.shared.test_session import ONE_HZ, numbered
 
@@ -30,3 +36,56 @@ def test_a_hole_is_never_filled_with_zeros_and_a_second_pass_mends_it(tmp_path):
     assert excerpt.start_s == 3
     np.testing.assert_array_equal(excerpt.samples, [3, np.nan, np.nan, 6, 7])
     assert archive.excerpt(Role.ECG, 0, 8) is None
+
+
+def archived(folder, messages):
+    archive = StudyArchive(folder, RUN)
+    for message in messages:
+        archive.store(Stream.OXIMETRY, message)
+    archive.sync()
+    return archive.read(Role.SPO2, 0, 8)
+
+
+def test_zeros_that_a_power_cut_left_are_written_over_when_the_messages_come_again(tmp_path):
+    whole = archived(tmp_path, NIGHT)
+    (path,) = tmp_path.rglob("spo2.f32")
+    path.write_bytes(path.read_bytes()[:16] + bytes(16))
+
+    np.testing.assert_array_equal(archived(tmp_path, NIGHT[2:]), whole)
+
+
+def test_a_pause_never_replaces_samples(tmp_path):
+    archived(tmp_path, NIGHT[:2])
+
+    np.testing.assert_array_equal(archived(tmp_path, [Gap(run=RUN, start_s=1, end_s=5)]), [0, 1, 2, 3, np.nan])
+
+
+def test_nothing_is_written_for_a_study_that_is_erased_in_mid_night(tmp_path):
+    archive = StudyArchive(tmp_path, RUN)
+    archive.store(Stream.OXIMETRY, NIGHT[0])
+    Tombstones(tmp_path).add(RUN.study)
+    shutil.rmtree(tmp_path / RUN.study)
+
+    for message in NIGHT[1:] + NIGHT:
+        archive.store(Stream.OXIMETRY, message)
+    assert archived_studies(tmp_path) == set()
+
+
+async def test_the_archiver_waits_out_a_full_disk(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(archiving, "_RETRY_S", 0.01)
+    archiver = archiving.Archiver(tmp_path, Lane.LIVE, Stream.OXIMETRY)
+    records = [Record(Source("ingest", "topic", 0), offset, 0.0, message) for offset, message in enumerate(NIGHT)]
+    await archiver.handle(records[:1])
+    (path,) = tmp_path.rglob("spo2.f32")
+    path.unlink()
+    path.symlink_to("/dev/full")
+
+    handling = asyncio.create_task(archiver.handle(records[1:]))
+    while "No space left" not in caplog.text:
+        assert not handling.done()
+        await asyncio.sleep(0.01)
+    (empty := tmp_path / "empty").touch()
+    empty.replace(path)
+    await handling
+
+    np.testing.assert_array_equal(StudyArchive(tmp_path, RUN).read(Role.SPO2, 0, 8), archived(tmp_path / "calm", NIGHT))

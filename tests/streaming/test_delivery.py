@@ -1,18 +1,12 @@
-"""Faults in mid-night. After each, the final report must still be the one that `analyze` gives."""
+"""Faults that need no restart. test_faults.py has the others."""
 
 import asyncio
 import re
-import signal
 
 import msgspec
-import pytest
 from aiokafka import AIOKafkaProducer
 from redis.asyncio import Redis
 
-from sleepward.services import SERVICE_NAMES
-from sleepward.stack.local import free_ports
-from sleepward.stack.processes import stop_together
-from sleepward_severity.patient import Intake
 from sleepward_shared import codec
 from sleepward_shared.messages import Chunk, Lane
 from sleepward_shared.runtime.kafka import connection_options
@@ -115,56 +109,6 @@ async def test_the_ledger_refuses_a_worker_that_was_overtaken(stack, study):
             b"1",
             [b"2"],
         )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("victims", [SERVICE_NAMES, ("redis",), ("kafka",)], ids=["services", "redis", "kafka"])
-def test_kill_9_in_mid_night_loses_nothing(stack, short_night, study, victims):
-    sender = started(stack, short_night, study)
-    sender.play(after_s=2000, until_s=6000)
-    for name in victims:
-        stack.local.children[name].process.kill()
-        stack.local.children[name].process.wait()
-    stack.until_healthy()
-    sender.play(after_s=6000)
-    assert stack.settled_report(study) == analyzed(short_night)
-
-    # A rescoring reads the archive, which must have lost nothing either.
-    stack.until(lambda: stack.http.put(f"/api/studies/{study}/intake", json={"age_years": 7}).is_success)
-    assert stack.settled_report(study) == analyzed(short_night, Intake(age_years=7))
-    stack.until_healthy()
-
-
-@pytest.mark.slow
-def test_a_second_worker_that_joins_freezes_and_leaves_loses_nothing(stack, short_night, short_night_report, study):
-    studies = [f"{study}-{number}" for number in range(8)]
-    senders = [started(stack, short_night, each) for each in studies]
-
-    def play(after_s, until_s):
-        for sender in senders:
-            sender.play(after_s=after_s, until_s=until_s)
-
-    def all_past(position_s):
-        return all(stack.progress(each)["analysed_s"] > position_s for each in studies)
-
-    second = stack.local.add_service("second-ecg", "ecg", *free_ports(0))
-    try:
-        stack.until(second.is_ready)
-        play(2000, 4000)
-        stack.until(lambda: counter(stack, "second-ecg", "records") > 0)
-        second.process.send_signal(signal.SIGSTOP)
-        play(4000, 6000)
-        stack.until(lambda: all_past(4000))
-        second.process.send_signal(signal.SIGCONT)
-        play(6000, 7000)
-    finally:
-        second.process.send_signal(signal.SIGCONT)
-        stop_together([stack.local.children.pop("second-ecg")])
-        del stack.local.urls["second-ecg"]
-    play(7000, float("inf"))
-
-    for each in studies:
-        assert stack.settled_report(each) == short_night_report
 
 
 def test_an_older_revision_with_other_channels_does_not_displace_a_newer_one(stack, short_night, study):

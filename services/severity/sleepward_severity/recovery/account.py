@@ -8,7 +8,7 @@ import msgspec
 from redis.asyncio import Redis
 
 from sleepward_severity.recovery.erasing import ERASING_KEY, members
-from sleepward_shared.study_keys import LOST_KEY, UNCOPIED_KEY
+from sleepward_shared.study_keys import COPYING_KEY, LOST_KEY, UNCOPIED_KEY
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ async def read_account(redis: Redis) -> Account:
         [msgspec.json.decode(each, type=Recovery) for each in reversed(await redis.lrange(_RECOVERIES_KEY, 0, -1))],
         int(await redis.get(UNREAD_KEY) or 0),
         sorted(await members(redis, LOST_KEY)),
-        await redis.scard(UNCOPIED_KEY),
+        len(await redis.sunion([UNCOPIED_KEY, COPYING_KEY])),
         await redis.scard(ERASING_KEY),
     )
 

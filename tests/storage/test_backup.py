@@ -1,0 +1,124 @@
+"""Backups of a running service on an external Redis. tests/streaming/test_faults.py restores running nights."""
+
+import stat
+import zipfile
+
+import pytest
+from redis import Redis
+from typer.testing import CliRunner
+
+from sleepward.backup.servers import Servers
+from sleepward.main import app
+from sleepward_severity.patient import Intake
+from sleepward_shared.errors import SleepwardError
+from sleepward_shared.settings import load_settings
+from tests.support.signing import sign
+
+
+def run(home, *arguments, **variables):
+    environment = {"SLEEPWARD_HOME": str(home), **{f"SLEEPWARD_{name.upper()}": v for name, v in variables.items()}}
+    return CliRunner().invoke(app, list(map(str, arguments)), env=environment, catch_exceptions=False)
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.glob("[!.]*/*/*/*")}
+
+
+def lasting_keys(redis):
+    def value(name):
+        readers = {b"hash": redis.hgetall, b"list": lambda name: redis.lrange(name, 0, -1), b"string": redis.get}
+        return readers.get(redis.type(name), lambda name: redis.zrange(name, 0, -1, withscores=True))(name)
+
+    patterns = ("study:*", "studies", "shelf:*", "users", "tokens", "audit*")
+    return {name: value(name) for pattern in patterns for name in redis.keys(pattern)}
+
+
+def stored_in(home, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("SLEEPWARD_HOME", str(home))
+        with Servers(settings := load_settings()) as servers, Redis.from_url(servers.redis_url) as redis:
+            return settings, lasting_keys(redis), redis.keys("signed-in:*")
+
+
+@pytest.fixture
+def backup(own_lab, nap, tmp_path):
+    lab, path = own_lab, tmp_path / "lab.zip"
+    for study in ("kept", "regretted"):
+        lab.add_night(study, nap, intake=Intake(patient_id=f"patient-{study}"))
+        sign(lab, study)
+    lab.client("physician").get("/api/studies/kept/report").raise_for_status()
+    lab.redis.rpush("audit:caller:busy", *range(12_000))
+    (rules := tmp_path / "rules.toml").write_text("# The lab's own limits")
+    (lab.settings.home / "settings.env").write_text(
+        f"SLEEPWARD_LAB_NAME=Süd\nSLEEPWARD_ALERT_RULES={rules}\nSLEEPWARD_REDIS_URL={lab.settings.require('redis_url')}"
+    )
+    assert "Studies: 2" in run(lab.settings.home, "backup", path, api_token=lab.token).stdout
+    rules.unlink()
+    return path
+
+
+def test_a_backup_restores_everything_into_a_new_home(own_lab, backup, tmp_path, monkeypatch):
+    home = tmp_path / "new home"
+    assert "Restored" in run(home, "restore", backup).stdout
+
+    settings, keys, sessions = stored_in(home, monkeypatch)
+    assert keys == lasting_keys(own_lab.redis)
+    assert {b"study:kept", b"users", b"tokens", b"audit"} <= keys.keys()
+    assert own_lab.redis.keys("signed-in:*") and not sessions
+    assert files_in(settings.archive_dir) == files_in(own_lab.settings.archive_dir) != {}
+    assert (settings.lab_name, settings.require("api_token"), settings.redis_url) == ("Süd", own_lab.token, None)
+    assert settings.alert_rules.read_text() == "# The lab's own limits"
+    private = [backup, home, settings.stack_file, home / "settings.env", *settings.archive_dir.rglob("*")]
+    assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in private} == {0}
+
+    with pytest.raises(SleepwardError, match="There is data here already"):
+        run(home, "restore", backup)
+    with pytest.raises(SleepwardError, match="exists already"):
+        run(home, "backup", backup)
+    assert "Studies: 2" in run(home, "backup", tmp_path / "of-a-stopped-stack.zip").stdout
+
+
+def test_an_older_backup_brings_back_no_erased_study_and_undoes_no_newer_change(own_lab, backup, tmp_path, monkeypatch):
+    lab, home = own_lab, tmp_path / "home"
+    lab.http.delete("/api/studies/regretted").raise_for_status()
+    lab.http.put("/api/studies/kept/intake", json={"patient_id": "corrected"}).raise_for_status()
+    run(lab.settings.home, "backup", newer := tmp_path / "newer.zip")
+    run(home, "restore", newer)
+
+    said = run(home, "restore", backup, "--replace").stderr
+
+    assert "not restored: regretted" in said
+    assert "and kept: kept" in said
+    settings, keys, _ = stored_in(home, monkeypatch)
+    assert keys[b"study:kept"] == lab.redis.hgetall("study:kept")
+    assert b"study:regretted" not in keys
+    assert not (settings.archive_dir / "regretted").exists()
+
+
+def test_a_file_that_is_cut_off_damaged_or_foreign_is_refused_before_anything_is_written(backup, tmp_path):
+    content, bad = backup.read_bytes(), tmp_path / "bad.zip"
+    with zipfile.ZipFile(backup) as opened:
+        members = {name: opened.read(name) for name in opened.namelist()}
+        at = max(opened.infolist(), key=lambda member: member.compress_size).header_offset + 500
+
+    def zipped(members):
+        with zipfile.ZipFile(bad, "w") as file:
+            for name, member in members.items():
+                file.writestr(name, member)
+        return bad.read_bytes()
+
+    manifest = members["sleepward-backup.json"]
+    for payload, cause in [
+        (content[:-100], "cut off"),
+        (content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :], "is damaged"),
+        (zipped({name: member for name, member in members.items() if name != "redis/0.msgpack"}), "is damaged"),
+        (b"", "not a Sleepward backup"),
+        (zipped({"photo.jpg": b""}), "not a Sleepward backup"),
+        (zipped(members | {"archive/../outside": b""}), "not a Sleepward backup"),
+        (zipped(members | {"sleepward-backup.json": manifest.replace(b'version":1', b'version":2')}), "later version"),
+    ]:
+        bad.write_bytes(payload)
+        with pytest.raises(SleepwardError, match=cause):
+            run(tmp_path / "home", "restore", bad)
+    assert "Verified" in run(tmp_path / "home", "restore", backup, "--check").stdout
+    assert not (tmp_path / "home").exists()

@@ -1,0 +1,100 @@
+import pytest
+
+from sleepward_severity.patient import Intake
+from sleepward_shared.errors import ConflictError
+from tests.support.signing import sign
+from tests.support.storage import redis_snapshot, roll_back
+
+
+def put_intake(lab, study, **intake):
+    lab.http.put(f"/api/studies/{study}/intake", json=intake).raise_for_status()
+
+
+def test_a_lost_redis_is_rebuilt_before_the_next_request_is_answered(own_lab, nap, caplog):
+    lab = own_lab
+    lab.add_night("child", nap, intake=Intake(age_years=7))
+    signed = sign(lab, "child")
+    put_intake(lab, "referred", age_years=50)
+    report, listed = lab.report("child"), lab.http.get("/api/studies").json()
+
+    lab.redis.flushdb()
+
+    assert (lab.report("child"), lab.http.get("/api/studies").json()) == (report, listed)
+    assert lab.call(lab.store.document("child")) == signed
+    assert lab.call(lab.store.signed_ids()) == ["child"]
+    admin = lab.client("admin")
+    for account in (admin.get("/admin/storage").text, caplog.text):
+        assert "rebuilt from their copies: 2" in account
+        assert "Users, tokens and the audit log are gone" in account
+    assert admin.get("/api/storage").json()["unread_recoveries"] == 1
+    admin.post("/admin/storage/read")
+    assert admin.get("/api/storage").json()["unread_recoveries"] == 0
+
+
+def test_a_rolled_back_redis_never_replaces_a_newer_copy(own_lab):
+    lab = own_lab
+    put_intake(lab, "corrected", age_years=70)
+    put_intake(lab, "untouched", age_years=40)
+    earlier = redis_snapshot(lab)
+    put_intake(lab, "corrected", age_years=7)
+
+    roll_back(lab, earlier)
+    put_intake(lab, "later", age_years=30)
+
+    assert lab.http.get("/api/studies/corrected/intake").json()["age_years"] == 7
+    (recovery,) = lab.http.get("/api/storage").json()["recoveries"]
+    assert (recovery["rebuilt_studies"], recovery["lost_studies"]) == (1, 0)
+    assert "a token revoked since then works again" in lab.client("admin").get("/admin/storage").text
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[:-1] + b"?")]
+)
+def test_a_study_with_no_usable_copy_is_named_and_not_scored_without_its_intake(own_lab, nap, harm):
+    lab = own_lab
+    lab.add_night("child", nap)
+    put_intake(lab, "child", age_years=7)
+    harm(lab.settings.archive_dir / "child" / "study.msgpack")
+
+    lab.redis.flushdb()
+
+    assert lab.http.get("/api/storage").json()["lost_studies"] == ["child"]
+    with pytest.raises(ConflictError, match="intake was lost"):
+        lab.add_night("child", nap)
+    put_intake(lab, "child", age_years=7)
+    lab.add_night("child", nap)
+    assert lab.report("child")["patient"]["age_years"] == 7
+    lab.client("admin").post("/admin/storage/read")
+    assert lab.http.get("/api/storage").json()["lost_studies"] == []
+
+
+def test_a_change_stands_while_its_copy_cannot_be_written_and_is_copied_later(own_lab):
+    lab = own_lab
+    lab.http.get("/api/studies")
+    (in_the_way := lab.settings.archive_dir / "referred").touch()
+    put_intake(lab, "referred", age_years=7)
+    assert lab.http.get("/api/storage").json()["uncopied_studies"] == 1
+
+    in_the_way.unlink()
+    put_intake(lab, "another", age_years=50)
+    lab.redis.flushdb()
+
+    assert lab.http.get("/api/studies/referred/intake").json()["age_years"] == 7
+
+
+def test_keys_of_every_type_are_written_back_as_they_were(own_lab):
+    redis = own_lab.redis
+    redis.set("string", b"\xff\0", ex=1000)
+    redis.hset("hash", mapping={"a": "1", "b": ""})
+    redis.rpush("list", "b", "a", "b")
+    redis.sadd("set", "a", "b")
+    redis.zadd("zset", {"a": 1 / 3, "b": 1e10 + 0.123456})
+    redis.xadd("stream", {"a": "1", "b": "2"}, "5-1")
+
+    def values():
+        read = redis.get("string"), redis.pexpiretime("string"), redis.hgetall("hash"), redis.lrange("list", 0, -1)
+        return *read, redis.smembers("set"), redis.zrange("zset", 0, -1, withscores=True), redis.xrange("stream")
+
+    before = values()
+    roll_back(own_lab, redis_snapshot(own_lab))
+    assert values() == before

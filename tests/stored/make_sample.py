@@ -1,0 +1,95 @@
+"""Stores simulated nights on a real stack, and packs what Redis, the archive and Kafka then hold.
+
+Run `python -m tests.stored.make_sample tests/stored/NAME.tar.xz` for a release that stores something new.
+Never replace a sample.
+"""
+
+import asyncio
+import json
+import shutil
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import msgspec
+from aiokafka import AIOKafkaConsumer
+
+from sleepward.stack.local import LocalStack
+from sleepward_ingest.simulator import Scenario, write_night
+from sleepward_severity.recovery.keys import READ_KEYS
+from sleepward_shared import codec
+from sleepward_shared.messages import ALL_TOPICS, Lane
+from sleepward_shared.runtime.kafka import connection_options
+from sleepward_shared.settings import Settings
+from sleepward_shared.signals import Role, Stream
+from tests.support.sender import ManualSender
+from tests.support.stack import Stack, analyzed
+
+ROLES = (Role.NASAL_PRESSURE, Role.THORAX, Role.SPO2, Role.PULSE, Role.ECG)
+RUNNING_AT_S = 470
+
+
+def store_nights(stack, folder, prefix):
+    """Returns the messages that the running night still lacks, and the report that it must come to."""
+    night, oximetry = folder / "night.edf", folder / "oximetry.edf"
+    write_night(night, Scenario(duration_s=720, seed=3, events_per_h=40, af_burden=0.3, roles=ROLES))
+    write_night(oximetry, Scenario(duration_s=16_200, seed=4, roles=(Role.SPO2,)))
+    for name, age_years in {"adult": 58, "child": 7, "referred": 44}.items():
+        intake = {"patient_id": f"simulated-{name}", "age_years": age_years, "sex": "female", "bmi": 24}
+        stack.http.put(f"/api/studies/{prefix}-{name}/intake", json=intake).raise_for_status()
+    for name, path in {"adult": night, "child": oximetry}.items():
+        ManualSender(stack, path, f"{prefix}-{name}").play()
+        stack.settled_report(f"{prefix}-{name}")
+
+    pushed = f"{stack.local.urls['ingest']}/api/live/{prefix}-pushed"
+    channels = [{"role": "spo2", "rate_hz": 1, "unit": "%"}]
+    opening = {"bed": prefix, "started_at": "2025-03-01T22:30:00", "channels": channels, "simulated": True}
+    stack.http.put(pushed, json=opening).raise_for_status()
+    samples = {"spo2": [96] * 80 + [75] * 40 + [96] * 120}
+    stack.http.post(f"{pushed}/samples", json={"start_s": 0, "end_s": 240, "samples": samples}).raise_for_status()
+
+    sender = ManualSender(stack, night, f"{prefix}-running", Lane.LIVE)
+    sender.play(until_s=RUNNING_AT_S, chunk_s=RUNNING_AT_S / 2)
+
+    def is_saved(name, stream, position_s):
+        snapshot = stack.redis.get(f"work:{Lane.LIVE.topic(stream)}:{prefix}-{name}:snapshot")
+        return snapshot and msgspec.msgpack.decode(snapshot)["session"]["position_s"] > position_s - 120
+
+    stack.until(lambda: all(is_saved("running", stream, RUNNING_AT_S) for stream in Stream))
+    stack.until(lambda: is_saved("pushed", Stream.OXIMETRY, 240))
+    rest = sender.messages(after_s=RUNNING_AT_S, chunk_s=RUNNING_AT_S / 2)
+    return [(topic, codec.encode(message)) for topic, message in rest], analyzed(night)
+
+
+async def kafka_messages(settings):
+    async with AIOKafkaConsumer(*ALL_TOPICS, **connection_options(settings), auto_offset_reset="earliest") as consumer:
+        messages = []
+        while batches := await consumer.getmany(timeout_ms=3000):
+            messages += [(record.topic, record.value) for batch in batches.values() for record in batch]
+        return messages
+
+
+def main(target):
+    prefix = target.name.removesuffix(".tar.xz")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (sample := folder / "sample").mkdir()
+        with LocalStack(Settings(home=folder / "home"), port=0) as local:
+            stack = Stack(local)
+            unsent, final_report = store_nights(stack, folder, prefix)
+            messages = asyncio.run(kafka_messages(stack.settings))
+            names = stack.redis.keys()
+            keys = stack.redis.eval(READ_KEYS, len(names), *names)
+            studies = [each["study"] for each in stack.http.get("/api/studies").json()]
+            reports = {study: stack.report(study) for study in studies}
+        shutil.copytree(stack.settings.archive_dir, sample / "archive")
+        (sample / "redis.msgpack").write_bytes(msgspec.msgpack.encode(keys))
+        (sample / "kafka.msgpack").write_bytes(msgspec.msgpack.encode({"sent": messages, "unsent": unsent}))
+        (sample / "reports.json").write_text(json.dumps({"stored": reports, "final_of_running": final_report}))
+        with tarfile.open(target, "x:xz") as packed:
+            packed.add(sample, ".", filter=lambda member: member.replace(uid=0, gid=0, uname="", gname="", deep=False))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

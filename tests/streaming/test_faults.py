@@ -1,0 +1,312 @@
+"""Faults on real Kafka and Redis, in mid-night. docs/delivery.md gives each one's outcome.
+
+Afterwards the report must be `analyze`'s, and the alerts and archived signals those of an undisturbed night.
+"""
+
+import asyncio
+import json
+import shutil
+import signal
+import sys
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import pytest
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from sleepward.services import SERVICE_NAMES, WORKER_FOR_STREAM
+from sleepward.stack.processes import stop_together
+from sleepward_shared.messages import ALL_TOPICS, DEAD_LETTER_TOPIC, Lane
+from sleepward_shared.runtime.kafka import MAX_MESSAGE_BYTES, connection_options
+from sleepward_shared.signals import Stream
+from tests.support.faults import DIPS_AT_S, Night, Site, write_troubled_night
+from tests.support.stack import analyzed, start_command
+from tests.support.storage import assert_erased, redis_snapshot, roll_back
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, private_home):
+    site = Site(tmp_path_factory.mktemp("site"))
+    yield site
+    site.stop()
+
+
+@pytest.fixture(scope="module")
+def night_file(tmp_path_factory):
+    return write_troubled_night(tmp_path_factory.mktemp("troubled") / "night.edf")
+
+
+@pytest.fixture(scope="module")
+def undisturbed(site, night_file):
+    night = Night(site, night_file, "undisturbed", Lane.LIVE)
+    night.play()
+    _, alerts, _ = outcome = night.outcome()
+    assert sum(occurrences for kind, *_, occurrences in alerts.values() if kind == "desaturation") >= len(DIPS_AT_S)
+    return outcome
+
+
+class Ward:
+    def __init__(self, site, night_file, undisturbed, prefix, beds=1):
+        self.beds = [Night(site, night_file, f"{prefix}-bed-{number}", Lane.LIVE) for number in range(beds)]
+        self.nights = [*self.beds, Night(site, night_file, f"{prefix}-replay", Lane.REPLAY)]
+        self._site, self._undisturbed = site, undisturbed
+        self.play(300)
+        for bed in self.beds:
+            bed.acknowledge_first_alert()
+
+    def play(self, until_s, times=1):
+        for night in self.nights:
+            night.play(until_s, times)
+
+    def until_caught_up(self):
+        self._site.until(lambda: all(bed.is_processed() for bed in self.beds))
+        self._site.until(lambda: all(night.is_archived() for night in self.nights))
+
+    def assert_nothing_lost(self):
+        for night in self.nights:
+            night.play()
+        for night in self.nights:
+            night.assert_like(self._undisturbed)
+
+
+@pytest.fixture
+def open_ward(site, night_file, undisturbed, study):
+    site.stack.until_healthy()
+    return partial(Ward, site, night_file, undisturbed, study)
+
+
+def test_every_message_twice(open_ward):
+    ward = open_ward()
+    ward.play(1500, times=2)
+    for night in ward.nights:
+        night.position_s = -1  # As a sender that starts again from the beginning.
+    ward.play(2000, times=2)
+    ward.assert_nothing_lost()
+
+
+def test_kill_9_of_each_service(site, open_ward):
+    ward = open_ward()
+    for turn, name in enumerate(SERVICE_NAMES, 1):
+        ward.play(300 + 400 * turn - 200)
+        site.kill(name)
+        ward.play(300 + 400 * turn)
+        ward.until_caught_up()
+    ward.assert_nothing_lost()
+
+
+def test_kill_9_of_redis_and_of_the_broker(site, open_ward):
+    ward = open_ward()
+    for turn, name in enumerate(("redis", "kafka"), 1):
+        ward.play(800 * turn)
+        site.kill(name)
+        site.stack.until_healthy()
+        ward.play(800 * turn + 400)
+        ward.until_caught_up()
+    ward.assert_nothing_lost()
+    assert site.stack.http.get("/api/storage").json()["recoveries"] == []
+
+
+def test_second_services_join_freeze_thaw_and_leave(site, open_ward):
+    ward, services = open_ward(beds=4), ("oximetry", "severity", "ingest")
+    with site.second(*services) as processes:
+        ward.play(800)
+        site.until(lambda: all(site.metric(f"second-{service}", "records_total") for service in services))
+        ward.play(1000)
+        try:
+            for process in processes:
+                process.send_signal(signal.SIGSTOP)
+            ward.play(1400)
+            ward.until_caught_up()
+        finally:
+            for process in processes:
+                process.send_signal(signal.SIGCONT)
+        ward.play(1800)
+        ward.until_caught_up()
+        ward.play(2100)
+    ward.assert_nothing_lost()
+
+
+def test_replay_killed_and_run_again(site, night_file, study):
+    stack = site.stack
+    with start_command("replay", night_file, "--study", study, "--speed", 60, environment=stack.environment) as replay:
+        stack.until(lambda: stack.progress(study)["analysed_s"] > 0)
+        replay.kill()
+    assert stack.progress(study)["state"] == "streaming"
+
+    assert json.loads(stack.run("replay", night_file, "--study", study, "--json").stdout) == analyzed(night_file)
+
+
+def test_the_whole_stack_stopped_and_started(site, open_ward):
+    ward = open_ward()
+    ward.play(1600)
+    site.stop()
+    site.start(site.stack.settings.home)
+    ward.assert_nothing_lost()
+
+
+def test_bad_messages_and_an_analysers_bug_harm_one_section_each(site, open_ward, undisturbed, study, tmp_path):
+    local = site.stack.local
+    worker = local.children["oximetry"]
+    sound_command = worker.command
+
+    def restart_worker(command):
+        stop_together([worker])
+        worker.command = command
+        worker.start()
+        site.stack.until_healthy()
+
+    restart_worker([sys.executable, "-P", str(Path(__file__).with_name("faulty_worker.py")), sound_command[-1]])
+    try:
+        ward, pids = open_ward(), site.pids()
+        path = write_troubled_night(tmp_path / "night.edf", spo2_at_500_s=42)
+        buggy, garbled = (Night(site, path, f"{study}-{name}", Lane.LIVE) for name in ("buggy", "garbled"))
+        garbled.play(300)
+        junk = [b"", b"\xc1", msgspec.msgpack.encode({"type": "Chunk"}), bytes(MAX_MESSAGE_BYTES + 1)]
+        site.send_raw(
+            [(Lane.LIVE.topic(Stream.ECG), garbled.study.encode(), junk[-1])]
+            + [
+                (topic, key, value)
+                for topic in ALL_TOPICS
+                for key, value in zip((None, b"\xff", b"a", b"b"), junk, strict=True)
+            ]
+        )
+        buggy.play()
+        garbled.play()
+
+        ward.assert_nothing_lost()
+        report, alerts, _ = buggy.outcome()
+        expected = analyzed(path, buggy.intake)
+        assert "internal error (ZeroDivisionError)" in report["oximetry"]["reason"]
+        assert (report["state"], report["ecg"]) == ("failed", expected["ecg"])
+        assert alerts.keys() >= undisturbed[1].keys()
+        garbled_report, garbled_alerts, _ = garbled.outcome()
+        assert "larger than 4 MiB" in garbled_report["ecg"]["reason"]
+        assert garbled_alerts == alerts
+        assert site.pids() == pids
+    finally:
+        restart_worker(sound_command)
+
+    letters = [json.loads(line) for line in site.stack.run("dead-letters", "--json").stdout.splitlines()]
+    for topic in set(ALL_TOPICS) - {DEAD_LETTER_TOPIC}:
+        bad = {(each["partition"], each["offset"]) for each in letters if each["topic"] == topic}
+        assert len(bad) >= len(junk)
+    (line,) = site.stack.run("dead-letters", "--study", buggy.study).stdout.splitlines()
+    assert "ZeroDivisionError" in line
+
+
+def test_redis_rolled_back_and_then_lost(site, open_ward, undisturbed):
+    earlier = redis_snapshot(site.stack)
+    ward = open_ward()
+    ward.play(800)
+    ward.until_caught_up()
+    roll_back(site.stack, earlier)
+    ward.play(1400)
+    ward.until_caught_up()
+
+    site.kill("redis")
+    shutil.rmtree(site.stack.settings.home / "redis" / "appendonlydir")
+    site.stack.until_healthy()
+
+    ward.assert_nothing_lost()
+    assert site.stack.report("undisturbed") == undisturbed[0]
+    account = site.stack.http.get("/api/storage").json()
+    assert (len(account["recoveries"]), account["lost_studies"]) == (1, [])
+    assert "Redis had gone back to" in (site.stack.settings.home / "logs" / "severity.log").read_text()
+
+
+def test_a_study_erased_in_mid_night_stays_erased(site, open_ward, night_file):
+    ward = open_ward(beds=2)
+    erased = ward.beds.pop()
+    ward.play(1000)
+    site.until(lambda: site.stack.redis.keys(f"work:*:{erased.study}:*"))
+
+    site.stack.http.delete(f"/api/studies/{erased.study}").raise_for_status()
+    ward.nights.remove(erased)
+    erased.position_s = -1
+    erased.play()
+
+    ward.assert_nothing_lost()
+    assert "was erased" in site.stack.run("replay", night_file, "--study", erased.study).stderr
+    until_idle(site)
+    assert_erased(site.stack, erased.study, erased.intake.patient_id)
+
+
+def until_idle(site):
+    workers = WORKER_FOR_STREAM.values()
+    site.until(lambda: not any(site.metric(service, "lag_records") for service in SERVICE_NAMES))
+    site.until(lambda: not any(site.metric(worker, "open_streams") for worker in workers))
+
+
+def test_a_finished_nights_working_state_is_freed(site, open_ward, study):
+    redis, ward = site.stack.redis, open_ward()
+    site.until(lambda: redis.keys(f"work:*:{study}-*:features"))
+    assert site.metric("ecg", "open_streams") > 0
+
+    ward.assert_nothing_lost()
+    until_idle(site)
+
+    site.until(lambda: not redis.keys("work:*:features"))
+    left = [*redis.keys("work:*"), *redis.keys("study:*:watch")]
+    assert left
+    assert all(redis.strlen(key) < 400 and redis.ttl(key) > 0 for key in left)
+    assert not redis.keys("study:*:status")
+
+
+def test_kafka_keeps_messages_as_long_as_the_docs_say(site):
+    async def configs():
+        admin = AIOKafkaAdminClient(**connection_options(site.stack.settings))
+        await admin.start()
+        try:
+            answers = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, t) for t in ALL_TOPICS])
+            answers += await admin.describe_configs([ConfigResource(ConfigResourceType.BROKER, "1")])
+        finally:
+            await admin.close()
+        return [{name: value for name, value, *_ in each[-1]} for answer in answers for each in answer.resources]
+
+    *topics, broker = asyncio.run(configs())
+    assert len(topics) == len(ALL_TOPICS)
+    for topic in topics:
+        late_ms = sum(int(topic[name]) for name in ("retention.ms", "segment.ms", "file.delete.delay.ms"))
+        assert (topic["cleanup.policy"], int(topic["retention.ms"])) == ("delete", 72 * 3_600_000)
+        assert late_ms + int(broker["log.retention.check.interval.ms"]) < 85 * 3_600_000
+
+
+def test_running_nights_go_on_after_a_restore_onto_a_new_machine(site, open_ward, undisturbed, study, tmp_path):
+    def push(start_s, end_s):
+        body = {"start_s": start_s, "end_s": end_s, "samples": {"spo2": [96] * (end_s - start_s)}}
+        return site.stack.http.post(f"{site.stack.local.urls['ingest']}/api/live/{study}/samples", json=body)
+
+    ward = open_ward()
+    opening = {
+        "bed": "1",
+        "started_at": "2025-03-01T22:30:00",
+        "channels": [{"role": "spo2", "rate_hz": 1, "unit": "%"}],
+    }
+    site.stack.http.put(f"{site.stack.local.urls['ingest']}/api/live/{study}", json=opening).raise_for_status()
+    push(0, 200).raise_for_status()
+    ward.play(1200)
+    ward.until_caught_up()
+    backed_up = site.stack.run("backup", backup := tmp_path / "lab.zip")
+    assert backed_up.returncode == 0, backed_up.stderr
+    assert "services are running" in site.stack.run("restore", backup, "--replace").stderr
+    external = {"SLEEPWARD_REDIS_URL": site.stack.settings.require("redis_url")}
+    assert "services are running" in site.stack.run("restore", backup, "--replace", **external).stderr
+    push(200, 300).raise_for_status()
+    site.stop()
+
+    restored = site.stack.run("restore", backup, SLEEPWARD_HOME=str(tmp_path / "new"))
+    assert f"{ward.beds[0].study} was running. It has 1200 s" in restored.stderr
+    site.start(tmp_path / "new")
+
+    assert "received up to 200" in push(300, 400).json()["detail"]
+    push(200, 400).raise_for_status()
+    site.stack.http.post(f"{site.stack.local.urls['ingest']}/api/live/{study}/end").raise_for_status()
+    ward.assert_nothing_lost()
+    pushed = site.stack.settled_report(study)
+    assert (pushed["state"], pushed["oximetry"]["analysed_s"]) == ("final", 400)
+    assert site.stack.report("undisturbed") == undisturbed[0]
+    assert site.stack.http.get("/api/storage").json()["recoveries"] == []
