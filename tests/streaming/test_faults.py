@@ -21,7 +21,7 @@ from sleepward.stack.processes import stop_together
 from sleepward_shared.messages import ALL_TOPICS, DEAD_LETTER_TOPIC, Lane
 from sleepward_shared.runtime.kafka import MAX_MESSAGE_BYTES, connection_options
 from sleepward_shared.signals import Stream
-from tests.support.faults import DIPS_AT_S, Night, Site, write_troubled_night
+from tests.support.faults import DIPS_AT_S, Night, Site, send_raw, write_troubled_night
 from tests.support.stack import analyzed, start_command
 from tests.support.storage import assert_erased, redis_snapshot, roll_back
 
@@ -166,13 +166,14 @@ def test_bad_messages_and_an_analysers_bug_harm_one_section_each(site, open_ward
         buggy, garbled = (Night(site, path, f"{study}-{name}", Lane.LIVE) for name in ("buggy", "garbled"))
         garbled.play(300)
         junk = [b"", b"\xc1", msgspec.msgpack.encode({"type": "Chunk"}), bytes(MAX_MESSAGE_BYTES + 1)]
-        site.send_raw(
+        send_raw(
+            site.stack,
             [(Lane.LIVE.topic(Stream.ECG), garbled.study.encode(), junk[-1])]
             + [
                 (topic, key, value)
                 for topic in ALL_TOPICS
                 for key, value in zip((None, b"\xff", b"a", b"b"), junk, strict=True)
-            ]
+            ],
         )
         buggy.play()
         garbled.play()

@@ -102,16 +102,17 @@ class Site:
 
         return asyncio.run(ask())
 
-    def send_raw(self, records):
-        """Takes a topic, a key and a value for each."""
 
-        async def send():
-            options = connection_options(self.stack.settings)
-            async with AIOKafkaProducer(**options, max_request_size=2 * MAX_MESSAGE_BYTES) as producer:
-                for topic, key, value in records:
-                    await producer.send_and_wait(topic, value, key=key)
+def send_raw(stack, records):
+    """Takes a topic, a key and a value for each."""
 
-        asyncio.run(send())
+    async def send():
+        options = connection_options(stack.settings)
+        async with AIOKafkaProducer(**options, max_request_size=2 * MAX_MESSAGE_BYTES) as producer:
+            for topic, key, value in records:
+                await producer.send_and_wait(topic, value, key=key)
+
+    asyncio.run(send())
 
 
 class Night:

@@ -1,6 +1,6 @@
 """Stores simulated nights on a real stack, and packs what Redis, the archive and Kafka then hold.
 
-Run `python -m tests.stored.make_sample tests/stored/NAME.tar.xz` for a release that stores something new.
+Run `python -m tests.storage.make_sample tests/storage/samples/NAME.tar.xz` for a release that stores something new.
 Never replace a sample.
 """
 

@@ -1,0 +1,116 @@
+"""What earlier releases stored must open whole. The samples are simulated; make_sample.py makes one.
+
+first.tar.xz is from the first release. second.tar.xz adds users, alerts, edits, a signed report, labels and copies.
+"""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from sleepward_severity.recovery.keys import StoredKey
+from sleepward_severity.report import Report
+from sleepward_shared import codec, messages
+from sleepward_shared.archive import StudyArchive
+from tests.support.faults import send_raw
+
+
+class Sample:
+    def __init__(self, name, folder):
+        with tarfile.open(Path(__file__).with_name("samples") / f"{name}.tar.xz") as packed:
+            packed.extractall(folder, filter="data")
+        self.name, self._folder = name, folder
+        self.kafka = msgspec.msgpack.decode((folder / "kafka.msgpack").read_bytes())
+        reports = json.loads((folder / "reports.json").read_text())
+        self.reports, self.final_of_running = reports["stored"], reports["final_of_running"]
+
+    def load(self, server, keep=lambda name: True):
+        """What expired in Redis is loaded as it was then."""
+        with server.redis.pipeline() as transaction:
+            for name, kind, rows, _ in msgspec.msgpack.decode((self._folder / "redis.msgpack").read_bytes()):
+                if keep(name.decode()):
+                    StoredKey(name, kind.decode(), rows).write(transaction)
+            transaction.execute()
+        for folder in (self._folder / "archive").iterdir():
+            if folder.is_dir():
+                shutil.copytree(folder, server.settings.archive_dir / folder.name, dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="module", params=["first"])
+def sample(request, tmp_path_factory):
+    return Sample(request.param, tmp_path_factory.mktemp("sample"))
+
+
+def assert_holds(now, then, place="report"):
+    """A later release may add fields."""
+    if isinstance(then, dict):
+        for name, value in then.items():
+            assert_holds(now[name], value, f"{place}.{name}")
+    elif isinstance(then, list):
+        for number, pair in enumerate(zip(now, then, strict=True)):
+            assert_holds(*pair, f"{place}[{number}]")
+    else:
+        assert now == then, place
+
+
+def test_its_messages_and_report_files_are_read(sample):
+    types = {
+        messages.RESCORE_TOPIC: messages.Rescore,
+        messages.VITALS_TOPIC: messages.VitalsBatch,
+        **{lane.findings_topic: messages.Finding for lane in messages.Lane},
+    }
+    for topic, value in sample.kafka["sent"]:
+        codec.decode(value, types.get(topic, messages.SignalMessage))
+    for report in (*sample.reports.values(), sample.final_of_running):
+        assert_holds(json.loads(msgspec.json.encode(msgspec.json.decode(json.dumps(report), type=Report))), report)
+
+
+def test_its_studies_are_served_copied_and_joined_again(sample, own_lab):
+    lab, physician = own_lab, own_lab.client("physician")
+    sample.load(lab)
+    lab.call(lab.store.migrate())
+    lab.http.put("/api/studies/new/intake", json={}).raise_for_status()
+    lab.redis.delete(*lab.redis.keys("study:*"), "copied")
+
+    for study, report in sample.reports.items():
+        assert_holds(lab.report(study), report)
+        assert study in physician.get("/").text
+        assert physician.get(f"/studies/{study}").status_code == 200
+    for study in (f"{sample.name}-adult", f"{sample.name}-child"):
+        stored, report = lab.call(lab.store.study(study)), sample.reports[study]
+        archive, recording = StudyArchive(lab.settings.archive_dir, stored.scoring.run), stored.scoring.recording
+        assert all(archive.reaches(stream, recording.duration_s) for stream in recording.streams)
+        joined = stored.report(lab.settings.models)
+        assert (joined.severity.grade, joined.oximetry.odi3_per_h, joined.ecg.mean_hr_bpm) == (
+            report["severity"]["grade"],
+            report["oximetry"]["odi3_per_h"],
+            report["ecg"]["mean_hr_bpm"],
+        )
+
+
+def test_its_running_nights_go_on_from_their_snapshots(sample, stack):
+    running, pushed = f"{sample.name}-running", f"{sample.name}-pushed"
+    sample.load(stack, lambda name: running in name or pushed in name or name == "push:received_s")
+
+    send_raw(stack, [(topic, running.encode(), value) for topic, value in sample.kafka["unsent"]])
+    address = f"{stack.local.urls['ingest']}/api/live/{pushed}"
+    samples = {"start_s": 240, "end_s": 300, "samples": {"spo2": [96] * 60}}
+    stack.http.post(f"{address}/samples", json=samples).raise_for_status()
+    stack.http.post(f"{address}/end").raise_for_status()
+
+    report, then = stack.settled_report(running), sample.final_of_running
+    assert report["state"] == "final"
+    for section, field in [
+        ("respiration", "analysed_s"),
+        ("respiration", "events_per_h"),
+        ("oximetry", "analysed_s"),
+        ("oximetry", "mean_spo2"),
+        ("ecg", "analysed_s"),
+        ("ecg", "mean_hr_bpm"),
+    ]:
+        assert report[section][field] == pytest.approx(then[section][field], rel=0.02)
+    oximetry = stack.settled_report(pushed)["oximetry"]
+    assert (oximetry["min_spo2"], stack.progress(pushed)["recorded_s"]) == (75, 300)
