@@ -10,6 +10,7 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
 from sleepward_severity.alerts.store import ALERTED_KEY, LIVE_KEY
+from sleepward_severity.labelling.store import LABELLED_KEY
 from sleepward_severity.recovery.keys import READ_KEYS, StoredKey, key_names, stored_keys
 from sleepward_severity.review.shelves import Shelf
 from sleepward_severity.store import INDEX_KEYS, OUTBOX_KEY
@@ -21,7 +22,7 @@ from sleepward_shared.study_keys import PUSH_RECEIVED_KEY, push_night_key
 
 FILE_NAME = "study.msgpack"
 # The structures across studies in which a study's id may stand.
-SORTED_SETS = (*INDEX_KEYS, PUSH_RECEIVED_KEY)
+SORTED_SETS = (*INDEX_KEYS, PUSH_RECEIVED_KEY, LABELLED_KEY)
 SETS = (LIVE_KEY, ALERTED_KEY, WAITING_KEY)
 
 
