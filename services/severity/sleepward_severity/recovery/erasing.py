@@ -10,6 +10,7 @@ from typing import cast
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
 
+from sleepward_severity.labelling.store import ORDER_KEY
 from sleepward_severity.recovery import copies
 from sleepward_severity.recovery.keys import key_names
 from sleepward_severity.store import OUTBOX_KEY
@@ -23,6 +24,10 @@ logger = logging.getLogger(__name__)
 ERASING_KEY = "erasing"  # A set of the studies whose erasure is not finished.
 
 _POLL_S = 0.05
+# ECG strips are numbered by their places in a list, so the places stay.
+_BLANK_PLACES = """
+for _, place in ipairs(redis.call('LPOS', KEYS[1], ARGV[1], 'COUNT', 0)) do redis.call('LSET', KEYS[1], place, '') end
+"""
 
 
 async def begin_erasures(redis: Redis, archive_dir: Path) -> int:
@@ -69,6 +74,7 @@ async def _purge(redis: Redis, archive_dir: Path, study: str) -> bool:
             transaction.srem(name, study)
         for entry in outbox_entries:
             transaction.srem(OUTBOX_KEY, entry)
+        transaction.eval(_BLANK_PLACES, 1, ORDER_KEY, study)
         removed_counts = await transaction.execute()
     await asyncio.to_thread(_remove_folder, archive_dir / study)
     return any(removed_counts)
