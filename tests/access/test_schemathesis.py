@@ -1,5 +1,6 @@
 """Generated requests, valid and not, to every route of a stack of its own that holds real studies."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -77,10 +78,11 @@ def test_no_request_gets_a_server_error(busy_stack, service):
         # The server closes a connection after a fault, which would hide the fault behind the next request's.
         request = case.as_transport_kwargs(stack.local.urls[service], headers=credentials | {"Connection": "close"})
         with http.request(**request, stream=True, allow_redirects=False, timeout=60) as answer:
-            text = "" if "event-stream" in answer.headers.get("content-type", "") else answer.text
+            if "event-stream" not in answer.headers.get("content-type", ""):
+                assert answer.content is not None  # A download that breaks off raises here.
         codes[answer.status_code // 100] += 1
         if answer.status_code >= 500:
-            faults.setdefault(case.operation.label, f"{answer.url} {case.body!r:.600}: {text[-200:]}")
+            faults.setdefault(case.operation.label, f"{answer.status_code} for {answer.url} {case.body!r:.600}")
 
     def turn(operation):
         return operation.method == "delete", [operation.path.endswith(ending) for ending in ENDINGS[::-1]]
@@ -100,7 +102,7 @@ def test_no_request_gets_a_server_error(busy_stack, service):
                 assert mode is schemathesis.GenerationMode.NEGATIVE  # Its parameters take any text.
 
     logs = (stack.local.home / f"logs/{service}.log").read_text().splitlines()
-    tracebacks = {line[-600:] for line in logs if "Traceback" in line}
+    tracebacks = {json.loads(line)["exc_info"][-500:] for line in logs if '"exc_info"' in line}
     assert not faults, "\n".join([*(f"{route}: {fault}" for route, fault in faults.items()), *tracebacks])
     print(len(operations), "operations; answers by class:", dict(codes))
     assert min(codes[2], codes[4]) >= 3

@@ -11,7 +11,6 @@ from sleepward_severity.http import (
     handoff,
     intake_forms,
     labelling,
-    pages,
     review,
     storage,
     studies,
@@ -37,7 +36,7 @@ def create_app(settings: Settings, redis: Redis, store: StudyStore) -> FastAPI:
     app.state.keeper = Keeper(redis, store, settings.archive_dir)
     for router in (studies.router, intake_forms.api_router, triage.api_router):
         app.include_router(router, prefix="/api")
-    for router in (pages.router, intake_forms.router, triage.router):
+    for router in (intake_forms.router, triage.router):
         app.include_router(router)
     for area in (access, handoff, labelling, review, storage, ward):
         for router in area.routers:

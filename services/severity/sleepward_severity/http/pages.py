@@ -1,5 +1,0 @@
-"""Its routes have moved to the review package."""
-
-from fastapi import APIRouter
-
-router = APIRouter()
