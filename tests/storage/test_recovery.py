@@ -25,7 +25,7 @@ def test_a_lost_redis_is_rebuilt_before_the_next_request_is_answered(own_lab, na
     admin = lab.client("admin")
     for account in (admin.get("/admin/storage").text, caplog.text):
         assert "rebuilt from their copies: 2" in account
-        assert "Users, tokens and the audit log are gone" in account
+        assert "The audit log is gone" in account
     assert admin.get("/api/storage").json()["unread_recoveries"] == 1
     admin.post("/admin/storage/read")
     assert admin.get("/api/storage").json()["unread_recoveries"] == 0
@@ -44,7 +44,22 @@ def test_a_rolled_back_redis_never_replaces_a_newer_copy(own_lab):
     assert lab.http.get("/api/studies/corrected/intake").json()["age_years"] == 7
     (recovery,) = lab.http.get("/api/storage").json()["recoveries"]
     assert (recovery["rebuilt_studies"], recovery["lost_studies"]) == (1, 0)
-    assert "a token revoked since then works again" in lab.client("admin").get("/admin/storage").text
+    assert "Later entries of the audit log are gone" in lab.client("admin").get("/admin/storage").text
+
+
+def test_users_and_tokens_outlast_a_loss_and_a_revoked_token_stays_revoked(own_lab):
+    lab = own_lab
+    user, kept, revoked = lab.user("physician"), lab.new_token("read"), lab.new_token("read", name="stolen")
+    put_intake(lab, "any")
+    earlier = redis_snapshot(lab)
+    lab.with_accounts(lambda accounts: accounts.tokens.revoke("stolen"))
+    put_intake(lab, "any")
+
+    for snapshot in (earlier, []):
+        roll_back(lab, snapshot)
+        answers = [lab.http.get("/api/studies", headers={"Authorization": f"Bearer {t}"}) for t in (kept, revoked)]
+        assert [answer.status_code for answer in answers] == [200, 401]
+        assert lab.with_accounts(lambda accounts: accounts.users.get(user.name)) == user
 
 
 @pytest.mark.parametrize(

@@ -16,11 +16,13 @@ from sleepward.backup.resuming import resume_nights
 from sleepward.backup.saving import is_lasting
 from sleepward.backup.servers import Servers
 from sleepward.backup.settings_files import restore_settings
-from sleepward_severity.recovery.copies import FILE_NAME, CopyFiles, DamagedCopyError, StudyCopy
+from sleepward_severity.recovery.access_copy import AccessCopy
+from sleepward_severity.recovery.copies import FILE_NAME, CopyFiles, StudyCopy
 from sleepward_severity.recovery.erasing import finish_erasures, members
 from sleepward_severity.recovery.keeper import RESTORING_FILE, STAMP_FILE, STAMP_KEY, archive_stamp
 from sleepward_severity.recovery.keys import StoredKey, key_names
 from sleepward_severity.recovery.rebuild import rebuild
+from sleepward_severity.recovery.sealing import DamagedCopyError, unseal
 from sleepward_severity.store import StudyStore
 from sleepward_shared import codec
 from sleepward_shared.archive import archived_studies
@@ -53,7 +55,8 @@ async def restore(
         newer = _unpack_archive(backup, archive_dir, erased) | (archived_studies(archive_dir) - set(manifest.studies))
         await _replace_keys(backup, redis)
         store = StudyStore(redis, settings.models)
-        await rebuild(redis, store, archive_dir, None)
+        AccessCopy(archive_dir).path.unlink(missing_ok=True)  # The backup's users and tokens take its place.
+        await rebuild(redis, store, archive_dir, 0)
         await finish_erasures(redis, archive_dir)
         notes = await resume_nights(redis, store, archive_dir, servers)
         if servers.are_external:
@@ -106,7 +109,7 @@ def _unpack_archive(backup: ZipFile, archive_dir: Path, erased: set[str]) -> set
         if folder != "archive" or study in erased:
             continue
         if path.name == FILE_NAME:
-            copy, present = StudyCopy.decode(backup.read(member)), None
+            copy, present = unseal(backup.read(member), StudyCopy), None
             with contextlib.suppress(DamagedCopyError):
                 present = files.read(study)
             if present and present.stamp > copy.stamp:

@@ -21,6 +21,7 @@ from sleepward_severity.recovery import copies
 from sleepward_severity.recovery.erasing import ERASING_KEY, members
 from sleepward_severity.recovery.keeper import STAMP_KEY
 from sleepward_severity.recovery.keys import READ_KEYS, StoredKey, key_names, stored_keys
+from sleepward_severity.recovery.sealing import DamagedCopyError, seal
 from sleepward_severity.store import OUTBOX_KEY, StudyStore
 from sleepward_shared import codec
 from sleepward_shared.archive import StudyArchive, archived_studies
@@ -76,11 +77,11 @@ async def _fill(backup: ZipFile, redis: Redis, settings: Settings) -> Saved:
         if copy.stamp > began_at.timestamp() * 10**6:  # It may have keys that the scan did not see.
             copy = await _read_copy(redis, study, await copies.keys_of(redis, study))
         # Redis may have lost data, and not have been rebuilt yet.
-        with contextlib.suppress(copies.DamagedCopyError):
+        with contextlib.suppress(DamagedCopyError):
             if (filed := copies.CopyFiles(archive_dir).read(study)) and (filed.stamp > copy.stamp or not copy.exists):
                 copy = filed
         if copy.exists:
-            backup.writestr(f"archive/{study}/{copies.FILE_NAME}", copy.encode())
+            backup.writestr(f"archive/{study}/{copies.FILE_NAME}", seal(copy))
             studies.append(study)
         # The analysers can finish a night before the archive has caught up with it.
         while (is_lacking := await _lacks_signals(store, archive_dir, study)) and wait_left_s > 0:

@@ -22,23 +22,23 @@ class Recovery(msgspec.Struct, frozen=True, kw_only=True):
     format_version: Literal[1] = 1
     found_at: datetime
     redis_was_at: datetime | None  # The last change that Redis still knew, if any.
+    rebuilt_access: bool = False
     rebuilt_studies: int
     lost_studies: int
     erased_again: int
 
     @property
     def text(self) -> str:
-        if self.redis_was_at is None:
-            what, access = "Redis had lost its data", "Users, tokens and the audit log are gone: restore a backup."
-        else:
+        what, audit = "Redis had lost its data", "The audit log is gone, but for what a backup holds."
+        if self.redis_was_at:
             what = f"Redis had gone back to {self.redis_was_at:%Y-%m-%d %H:%M:%S} UTC or a little later"
-            access = (
-                "Later audit entries and changes to users, passwords and tokens are gone:"
-                " a user disabled or a token revoked since then works again."
-            )
+            audit = "Later entries of the audit log are gone."
+        access = "Users and tokens are up to date."
+        if not self.rebuilt_access:
+            access = "Users and tokens had no usable copy: they are gone or as they were then, so check them."
         return (
             f"{what}. Studies rebuilt from their copies: {self.rebuilt_studies}. Studies with no usable copy:"
-            f" {self.lost_studies}. Studies erased again: {self.erased_again}. {access}"
+            f" {self.lost_studies}. Studies erased again: {self.erased_again}. {access} {audit}"
         )
 
 

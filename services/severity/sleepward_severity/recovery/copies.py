@@ -1,9 +1,8 @@
 """All that Redis holds of one study, as a value and as a file beside its signals."""
 
-import zlib
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from redis.asyncio import Redis
@@ -12,22 +11,17 @@ from redis.asyncio.client import Pipeline
 from sleepward_severity.alerts.store import ALERTED_KEY, LIVE_KEY
 from sleepward_severity.labelling.store import LABELLED_KEY
 from sleepward_severity.recovery.keys import READ_KEYS, StoredKey, key_names, stored_keys
+from sleepward_severity.recovery.sealing import seal, unseal
 from sleepward_severity.review.shelves import Shelf
 from sleepward_severity.store import INDEX_KEYS, OUTBOX_KEY
 from sleepward_severity.ward.stay import WAITING_KEY
-from sleepward_shared import codec
 from sleepward_shared.durable import make_folder, write_atomically
-from sleepward_shared.errors import SleepwardError
 from sleepward_shared.study_keys import PUSH_RECEIVED_KEY, push_night_key
 
 FILE_NAME = "study.msgpack"
 # The structures across studies in which a study's id may stand.
 SORTED_SETS = (*INDEX_KEYS, PUSH_RECEIVED_KEY, LABELLED_KEY)
 SETS = (LIVE_KEY, ALERTED_KEY, WAITING_KEY)
-
-
-class DamagedCopyError(SleepwardError):
-    pass
 
 
 class StudyCopy(msgspec.Struct, frozen=True):
@@ -45,20 +39,6 @@ class StudyCopy(msgspec.Struct, frozen=True):
         """That of the last copy that was made of this state. A later copy has a greater one."""
         return next((int(key.rows[0][0]) for key in self.keys if key.name.decode() == stamp_key(self.study)), 0)
 
-    def encode(self) -> bytes:
-        content = codec.encode(self)
-        return codec.encode(_File(1, zlib.crc32(content), content))
-
-    @classmethod
-    def decode(cls, payload: bytes) -> "StudyCopy":
-        try:
-            file = codec.decode(payload, _File)
-            if zlib.crc32(file.content) == file.crc32:
-                return codec.decode(file.content, cls)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            pass
-        raise DamagedCopyError("The copy of a study is damaged, or from a later version of Sleepward.")
-
     async def put_back(self, redis: Redis, present_keys: Collection[str]) -> None:
         async with redis.pipeline() as transaction:
             remove(transaction, self.study, present_keys)
@@ -73,25 +53,19 @@ class StudyCopy(msgspec.Struct, frozen=True):
             await transaction.execute()
 
 
-class _File(msgspec.Struct, frozen=True):
-    format_version: Literal[1]
-    crc32: int
-    content: bytes
-
-
 class CopyFiles:
     def __init__(self, archive_dir: Path) -> None:
         self._dir = archive_dir
 
     def read(self, study: str) -> StudyCopy | None:
         try:
-            return StudyCopy.decode((self._dir / study / FILE_NAME).read_bytes())
+            return unseal((self._dir / study / FILE_NAME).read_bytes(), StudyCopy)
         except FileNotFoundError:
             return None
 
     def write(self, copy: StudyCopy) -> None:
         make_folder(self._dir / copy.study)
-        write_atomically(self._dir / copy.study / FILE_NAME, copy.encode())
+        write_atomically(self._dir / copy.study / FILE_NAME, seal(copy))
 
     def copied(self) -> set[str]:
         return {path.parent.name for path in self._dir.glob(f"*/{FILE_NAME}")}

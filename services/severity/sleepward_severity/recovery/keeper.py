@@ -9,7 +9,6 @@ import logging
 import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
@@ -19,9 +18,10 @@ from redis.asyncio import Redis
 from redis.exceptions import WatchError
 
 from sleepward_severity.recovery import copies
+from sleepward_severity.recovery.access_copy import AccessCopy, read_access
 from sleepward_severity.recovery.account import UNREAD_KEY, record
 from sleepward_severity.recovery.erasing import ERASING_KEY, begin_erasures, finish_erasures, members
-from sleepward_severity.recovery.keys import key_names
+from sleepward_severity.recovery.keys import StoredKey, key_names
 from sleepward_severity.recovery.rebuild import rebuild
 from sleepward_severity.store import StudyStore
 from sleepward_shared.archive import archived_studies
@@ -45,6 +45,8 @@ _LOCK_WAIT_S = 5
 _STUDIES_A_ROUND = 8
 _STAMP_STUDY = "if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('SET', KEYS[2], ARGV[1]) end"
 
+_Round = tuple[int, list[StoredKey], list[copies.StudyCopy]]
+
 
 class Keeper:
     def __init__(self, redis: Redis, store: StudyStore, archive_dir: Path) -> None:
@@ -52,6 +54,7 @@ class Keeper:
         self._store = store
         self._dir = archive_dir
         self._files = copies.CopyFiles(archive_dir)
+        self._access = AccessCopy(archive_dir)
         self._tombstones = Tombstones(archive_dir)
         self._turn, self._erasing = asyncio.Lock(), asyncio.Lock()
         self._has_surveyed = False
@@ -107,7 +110,9 @@ class Keeper:
             await self.ready()
             _UNCOPIED.set(waiting := await self._redis.scard(UNCOPIED_KEY) + await self._redis.scard(COPYING_KEY))
             _UNREAD.set(int(await self._redis.get(UNREAD_KEY) or 0))
-            if waiting and not await self.copy():
+            # Commands change users and tokens without asking this service.
+            is_due = waiting or not self._access.holds(await read_access(self._redis))
+            if is_due and not await self.copy():
                 await asyncio.sleep(_RETRY_S)
             elif waiting <= _STUDIES_A_ROUND:
                 await asyncio.sleep(_POLL_S)
@@ -135,8 +140,7 @@ class Keeper:
         unknown = archived - stored - await members(self._redis, LOST_KEY) - self._tombstones.studies()
         if unknown or await self._is_behind():
             stamp = int(await self._redis.get(STAMP_KEY) or 0)
-            was_at = datetime.fromtimestamp(stamp // 10**6, UTC) if stamp else None
-            await record(self._redis, await rebuild(self._redis, self._store, self._dir, was_at))
+            await record(self._redis, await rebuild(self._redis, self._store, self._dir, stamp))
             await self._redis.set(STAMP_KEY, max(stamp, archive_stamp(self._dir)))
         await begin_erasures(self._redis, self._dir)
         # Studies from before copies were kept, or whose archive was lost.
@@ -151,18 +155,17 @@ class Keeper:
     async def _copy(self, studies: Collection[str]) -> None:
         while (taken := await self._take_copies(studies)) is None:
             await self._catch_up()
-        stamp, study_copies = taken
-        await asyncio.to_thread(self._write, stamp, study_copies)
+        await asyncio.to_thread(self._write, *taken)
         if studies:
             await self._redis.srem(COPYING_KEY, *studies)
 
-    async def _take_copies(self, studies: Collection[str]) -> tuple[int, list[copies.StudyCopy]] | None:
+    async def _take_copies(self, studies: Collection[str]) -> _Round | None:
         """None if Redis is behind, as its state must then not replace the copies."""
         async with self._redis.pipeline() as transaction:
             await transaction.watch(STAMP_KEY)
             if (last_stamp := int(await transaction.get(STAMP_KEY) or 0)) < archive_stamp(self._dir):
                 return None
-            stamp = max(last_stamp + 1, time.time_ns() // 1000)
+            stamp, access = max(last_stamp + 1, time.time_ns() // 1000), await read_access(self._redis)
             transaction.multi()  # type: ignore[no-untyped-call]
             transaction.set(STAMP_KEY, stamp)
             reply_ends = []
@@ -176,10 +179,12 @@ class Keeper:
                 replies = await transaction.execute()
             except WatchError:
                 return None
-        return stamp, [copies.copy_from(study, replies[:end]) for study, end in zip(studies, reply_ends, strict=True)]
+        taken = [copies.copy_from(study, replies[:end]) for study, end in zip(studies, reply_ends, strict=True)]
+        return stamp, access, taken
 
-    def _write(self, stamp: int, study_copies: Collection[copies.StudyCopy]) -> None:
+    def _write(self, stamp: int, access: list[StoredKey], study_copies: Collection[copies.StudyCopy]) -> None:
         write_atomically(self._dir / STAMP_FILE, b"%d" % stamp)
+        self._access.write(stamp, access)
         for copy in study_copies:
             if copy.exists and not self._tombstones.covers(copy.study):
                 self._files.write(copy)

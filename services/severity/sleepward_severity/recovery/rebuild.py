@@ -6,19 +6,22 @@ from pathlib import Path
 
 from redis.asyncio import Redis
 
+from sleepward_severity.recovery.access_copy import AccessCopy
 from sleepward_severity.recovery.account import Recovery
-from sleepward_severity.recovery.copies import CopyFiles, DamagedCopyError, by_study, stamp_key
+from sleepward_severity.recovery.copies import CopyFiles, by_study, stamp_key
 from sleepward_severity.recovery.erasing import begin_erasures, members
 from sleepward_severity.recovery.keys import key_names
+from sleepward_severity.recovery.sealing import DamagedCopyError
 from sleepward_severity.store import StudyStore
 from sleepward_shared.archive import StudyArchive, archived_studies
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.study_keys import LOST_KEY, PUSH_RECEIVED_KEY
 
 
-async def rebuild(redis: Redis, store: StudyStore, archive_dir: Path, redis_was_at: datetime | None) -> Recovery:
+async def rebuild(redis: Redis, store: StudyStore, archive_dir: Path, redis_stamp: int) -> Recovery:
     """A study is put back whole, and only where its copy is newer than what Redis has. It may be run again."""
     erased_again = await begin_erasures(redis, archive_dir)
+    has_access = await AccessCopy(archive_dir).put_back(redis, redis_stamp)
     files, present = CopyFiles(archive_dir), by_study(await key_names(redis))
     rebuilt, lost = 0, []
     for study in await asyncio.to_thread(archived_studies, archive_dir) - await members(redis, ERASED_KEY):
@@ -38,7 +41,8 @@ async def rebuild(redis: Redis, store: StudyStore, archive_dir: Path, redis_was_
     await _catch_up_pushed_nights(redis, store, archive_dir)
     return Recovery(
         found_at=datetime.now(UTC),
-        redis_was_at=redis_was_at,
+        redis_was_at=datetime.fromtimestamp(redis_stamp // 10**6, UTC) if redis_stamp else None,
+        rebuilt_access=has_access,
         rebuilt_studies=rebuilt,
         lost_studies=len(lost),
         erased_again=erased_again,
