@@ -28,8 +28,11 @@ def resolve(folder, *options):
     return json.loads(resolved.replace("$$", "$"))["services"]
 
 
-def start_compose(host):
-    """All but Grafana, with two ECG workers. Only addresses and paths are changed. Gives Prometheus's address."""
+def start_compose(host, overrides):
+    """All but Grafana, with two ECG workers. Only addresses and paths are changed. Gives Prometheus's address.
+
+    `overrides` has a lab's own variables for each service, as docker-compose.override.yml would.
+    """
     names = ["kafka", "controller", "redis", "prometheus", *REPLICAS]
     ports = dict(zip(names, free_ports(*[0] * len(names)), strict=True))
     at = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
@@ -66,11 +69,9 @@ def start_compose(host):
 
     for name, service in REPLICAS.items():
         each = services[service]
-        beds = {"SLEEPWARD_WATCH_DIR": str(host.folder("beds"))} if name == "ingest" else {}
+        environment = each["environment"] | overrides.get(service, {})
         mounts_archive = any(volume["target"] == "/data/archive" for volume in each.get("volumes", ()))
-        host.start_service(
-            name, each["command"], each["environment"] | beds, ports[name], mounts_archive=mounts_archive
-        )
+        host.start_service(name, each["command"], environment, ports[name], mounts_archive=mounts_archive)
     host.wait_until_ready()
 
     shutil.copy(ROOT / "deploy/prometheus/rules.yml", config)

@@ -1,9 +1,11 @@
 """The manifests, and their services run with their settings against a Kafka and a Redis that ask for TLS."""
 
 import json
+import re
 import subprocess
 from functools import partial
 
+import httpx
 import pytest
 import yaml
 
@@ -151,6 +153,36 @@ def test_every_probe_answers_without_a_token(cluster, manifests):
         for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
             path = pod["containers"][0][probe]["httpGet"]["path"]
             cluster.until(partial(answers, cluster.local.urls[name] + path), timeout_s=20)
+
+
+def test_the_scrape_job_keeps_and_names_the_pods(cluster, manifests):
+    """With the labels that discovery would take from the manifests."""
+    host, (port,) = cluster.local, free_ports(0)
+    (job,) = yaml.safe_load((ROOT / "deploy/prometheus/kubernetes.yml").read_text())["scrape_configs"]
+    (discovery,) = job.pop("kubernetes_sd_configs")
+    targets = []
+    for deployment in of_kind(manifests, "Deployment"):
+        assert discovery["namespaces"]["names"] == [deployment["metadata"]["namespace"]]
+        labels, pod = deployment["spec"]["template"]["metadata"]["labels"], deployment["spec"]["template"]["spec"]
+        found = {f"label_{re.sub('[./]', '_', key)}": text for key, text in labels.items()} | {
+            "name": deployment["metadata"]["name"],
+            "phase": "Running",
+            "container_port_name": pod["containers"][0]["ports"][0]["name"],
+        }
+        address = host.urls[labels["app.kubernetes.io/component"]].removeprefix("http://")
+        targets.append({"targets": [address], "labels": {f"__meta_kubernetes_pod_{k}": v for k, v in found.items()}})
+    token = cluster.settings.require("metrics_token")
+    job |= {"static_configs": targets, "scrape_interval": "1s", "authorization": {"credentials": token}}
+    (host.folder("prometheus") / "job.yml").write_text(yaml.safe_dump({"scrape_configs": [job]}))
+    options = ["--config.file=job.yml", "--storage.tsdb.path=data", f"--web.listen-address=127.0.0.1:{port}"]
+    host.start("prometheus", ["prometheus", *options], {}, partial(listens, port))
+
+    def scraped():
+        answer = httpx.get(f"http://127.0.0.1:{port}/api/v1/query", params={"query": "up == 1"}, trust_env=False)
+        series = answer.raise_for_status().json()["data"]["result"]
+        return {each["metric"]["service"]: each["metric"]["instance"] for each in series}
+
+    cluster.until(lambda: scraped() == {name: f"sleepward-{name}" for name in SERVICE_NAMES}, timeout_s=60)
 
 
 @pytest.mark.parametrize(

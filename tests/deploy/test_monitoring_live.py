@@ -95,8 +95,13 @@ async def send_malformed(settings):
 def ward(tmp_path_factory, private_home, short_night):
     """A night was replayed, a bed is live, another has fallen silent, and a record was malformed."""
     host = Host(tmp_path_factory.mktemp("compose"))
+    (rules := host.home / "alerts.toml").write_text("[signals]\nsilent_s = 15")
+    overrides = {
+        "ingest": {"SLEEPWARD_WATCH_DIR": str(host.folder("beds"))},
+        "severity": {"SLEEPWARD_ALERT_RULES": str(rules)},
+    }
     with host.stopping():
-        url = start_compose(host)
+        url = start_compose(host, overrides)
         with host.driven() as stack, httpx.Client(base_url=url, trust_env=False, timeout=30) as http:
             prometheus = Prometheus(http)
             stack.until(lambda: sum(prometheus.values("up")) == len(REPLICAS))
@@ -130,6 +135,15 @@ def test_every_panel_and_variable_has_data(ward, dashboard):
     targets = [target for panel in dashboard["panels"] for target in panel["targets"]]
 
     assert_none_left(lambda: [target["expr"] for target in targets if not prometheus.fills(target, variables)])
+
+
+@pytest.mark.parametrize("instant", [True, False])
+@pytest.mark.parametrize(
+    ("query", "legend"), [("sum(sleepward_live_bed)", ""), ("up * NaN", ""), ("sum(up)", "{{service}}")]
+)
+def test_a_misspelt_name_a_nan_or_a_lost_label_does_not_count_as_data(ward, query, legend, instant):
+    _, prometheus = ward
+    assert not prometheus.fills({"expr": query, "legendFormat": legend, "instant": instant}, {})
 
 
 def test_every_rule_has_data_to_judge(ward):
