@@ -41,6 +41,7 @@ WHO_MAY = {
     r"\w+ (/api)?/labelling.*": LABELLERS,
     r"(POST|DELETE) .*/edits.*": SCORERS,
     r"\w+ /api/live/.*|PUT /api/studies/ID/(files|scoring|recording|marks)": SENDERS,
+    r"POST /studies/ID/desk/upload": SENDERS,
     r"GET /api/studies/ID": READERS | SENDERS,
     r"POST (/|(/api)?/triage.*)": READERS,
     r"GET (/ward/admit|/studies/ID/(intake|desk))": CARERS,
@@ -106,6 +107,18 @@ def test_a_cookie_opens_no_route_of_the_api(service):
     browser = server.browser(cookies={"sleepward_session": server.session(server.user("physician admin"))})
     codes = {status_of(browser, method, url + path) for _, method, path in calls(name) if path.startswith("/api/")}
     assert codes == {401}
+
+
+def test_neither_a_device_nor_an_admin_is_shown_a_patient(lab, study):
+    lab.http.put(f"/api/studies/{study}/intake", json={"patient_id": "MRN-PRIVATE"}).raise_for_status()
+    device = lab.browser()
+    device.headers["Authorization"] = f"Bearer {lab.new_token('send')}"
+    admin = lab.client("admin")
+    assert "MRN-PRIVATE" in lab.client("technologist").get(f"/studies/{study}").text
+
+    for _, method, path in calls("severity"):
+        for client in (device, admin) if method == "GET" else (device,):
+            assert "MRN-PRIVATE" not in client.request(method, path.replace("no-such-study", study)).text, path
 
 
 def test_a_route_that_does_not_say_who_may_call_it_serves_nobody(lab):

@@ -46,6 +46,8 @@ def service_app(settings: Settings, redis: Redis, browsers: Browsers | None = No
         challenge = {"WWW-Authenticate": "Bearer"} if code == status.HTTP_401_UNAUTHORIZED else None
         return JSONResponse({"detail": detail}, code, challenge)
 
+    app.state.refuse = refuse
+
     async def answer_error(request: Request, error: Exception) -> Response:
         response = refuse(request, *_explain(error))
         response.headers.update(getattr(error, "headers", None) or {})
