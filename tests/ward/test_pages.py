@@ -1,0 +1,71 @@
+"""The ward and the desk in a browser: what is old, lost or missing never looks current."""
+
+import re
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from sleepward_severity.alerts.alert import Priority
+from tests.support.users import sign_in
+from tests.ward.beds import fresh, raise_alert, register, set_status
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("empty_ward")]
+expect.set_options(timeout=60_000)
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def test_the_ward_marks_old_and_missing_data_a_frozen_server_and_a_lost_sign_in(lab, page):
+    current, old, new = (fresh("ward-") for _ in range(3))
+    for study, bed in [(current, "2"), (old, "10"), (new, MARKUP)]:
+        register(lab, study, bed)
+    set_status(lab, current, age_s=-3600, pulse_bpm=None)  # Stays current however long the test takes.
+    set_status(lab, old, age_s=300)
+    raise_alert(lab, old, Priority.LOW, MARKUP)
+    raise_alert(lab, current, Priority.CRITICAL)
+    sign_in(page, lab, "technologist")
+    page.goto(f"{lab.url}/ward")
+
+    spo2 = page.locator("[data-part=spo2]")
+    expect(page.locator(".tile [data-part=bed]")).to_have_text(["Bed 2", "Bed 10", MARKUP])
+    expect(spo2).to_have_class(["", "old", "none"])
+    expect(page.locator("[data-part=pulse]")).to_have_text(["–", "61", "–"])
+    expect(page.locator("[data-part=age]")).to_have_text(["0 s old", re.compile(r"\d min old"), "No data"])
+    expect(page.locator("#alerts li")).to_have_class(["critical calls", "low calls"])
+    expect(page.locator("footer")).to_contain_text("Ventricular arrhythmias are not detected")
+    page.click("h1")
+    expect(page.locator("#sound")).to_have_text("Sound is on")
+    page.wait_for_function("() => sounder.last.priority === 'critical'")
+
+    thawed = threading.Event()
+    lab._loop.call_soon_threadsafe(thawed.wait)
+    try:
+        expect(page.locator("#stale")).to_contain_text("CONNECTION LOST")
+        expect(spo2).to_have_class(["old", "old", "none"])
+    finally:
+        thawed.set()
+    expect(page.locator("#stale")).to_be_hidden()
+    expect(spo2).to_have_class(["", "old", "none"])
+
+    page.request.post(f"{lab.url}/sign-out", headers={"Origin": lab.url})
+    expect(page.locator("#stale")).to_contain_text("SIGNED OUT")
+
+
+def test_notes_are_typed_and_corrected_by_the_browsers_clock(lab, page, study, short_night):
+    lab.add_night(study, short_night)
+    page = page.context.browser.new_page(timezone_id="Asia/Kolkata")
+    sign_in(page, lab, "technologist")
+    page.goto(f"{lab.url}/studies/{study}/desk")
+    page.select_option("select[name=kind]", "pap")
+    for name, text in [("time", "00:10"), ("level", "6"), ("text", MARKUP)]:
+        page.fill(f"[name={name}]", text)
+    page.click("text=Add the note")
+    expect(page.locator("tbody td").nth(0)).to_have_text("00:10:00")
+    expect(page.locator("tbody td").nth(1)).to_have_text("1:40:00")
+
+    page.click("button:text-is('Correct')")
+    page.fill("[name=level]", "8")
+    page.click("text=Save the correction")
+    expect(page.locator("td.text")).to_have_text([f"PAP 8 cmH2O {MARKUP}", f"PAP 6 cmH2O {MARKUP}"])
+    assert [note["time_s"] for note in lab.http.get(f"/api/studies/{study}/notes").json()] == [6000]
