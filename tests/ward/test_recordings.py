@@ -80,13 +80,14 @@ def test_of_the_files_in_a_beds_folder_only_tonights_becomes_the_admitted_patien
         return {stack.report(each["study"])["patient"]["patient_id"]: each for each in here}
 
     flow_file(tmp_path / "old.edf").rename(folder / "old.edf")
-    stack.until(lambda: patients()[None]["state"] == "final" if patients() else False)
+    stack.until(lambda: patients().get(None, {}).get("state") == "final")
     assert stack.progress(admission)["state"] == "awaiting_recording"
 
     finished = flow_file(tmp_path / "n.edf", start=dt.datetime.now().replace(microsecond=0))
     recorder = Recorder(finished, folder / "new.edf")
     recorder.write_until(0.04)
-    study = stack.until(lambda: patients().get("tonight"))["study"]
+    stack.until(lambda: patients().get("tonight", {}).get("state") == "streaming")
+    study = patients()["tonight"]["study"]
     recorder.close()
     assert stack.settled_report(study) == analyzed(finished, Intake("tonight", 40))
 
