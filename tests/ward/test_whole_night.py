@@ -56,7 +56,7 @@ def test_a_night_goes_from_admission_to_a_signed_pdf(stack, page, study):
     page.click("button:text-is('Admit')")
     page.click("button:text-is('Lights off')")
     expect(page.locator("td.text")).to_have_text("Lights off")
-    page.click("#menu >> text=Ward")
+    page.click("#menu a[href='/ward']")
     tile = page.locator(".tile", has_text=f"{patient},")
     expect(tile).to_contain_text("Waiting for the recording")
 
@@ -71,7 +71,7 @@ def test_a_night_goes_from_admission_to_a_signed_pdf(stack, page, study):
     page.click("[data-kind=pap] button")
     expect(page.locator("#notes")).to_contain_text("PAP 7 cmH2O")
 
-    page.click("#menu >> text=Ward")
+    page.click("#menu a[href='/ward']")
     device.record_until(DESATURATION_S + 45)
     alert = page.locator("#alerts li.high", has=page.locator(f"a[href='/studies/{study}/bed']"))
     expect(alert).to_contain_text("SpO2")
