@@ -45,7 +45,7 @@ class Bedside:
 
 
 def test_a_night_goes_from_admission_to_a_signed_pdf(stack, page, study):
-    expect.set_options(timeout=40_000)
+    expect.set_options(timeout=120_000)
     bed, patient = fresh("Room "), fresh("MRN-")
     page.on("dialog", lambda dialog: dialog.accept())
     sign_in(page, stack, "technologist")

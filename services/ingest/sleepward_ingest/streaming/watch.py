@@ -55,8 +55,8 @@ async def watch_beds(watch_dir: Path, settings: Settings) -> None:
             dealt_with = {path: version for path, version in dealt_with.items() if path in present}
             for path, version in present.items():
                 if path not in following and dealt_with.get(path) != version:
-                    bed = _bed_of(path.relative_to(watch_dir).parts[0])
-                    following[path] = version, tasks.create_task(_follow(path, version, bed, settings, opening))
+                    folder = path.relative_to(watch_dir).parts[0]
+                    following[path] = version, tasks.create_task(_follow(path, version, folder, settings, opening))
             await asyncio.sleep(_SCAN_S)
 
 
@@ -77,13 +77,14 @@ def _bed_of(folder: str) -> str:
     return re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", folder)).strip("-")[:64] or "bed"
 
 
-async def _follow(path: Path, version: _Version, bed: str, settings: Settings, opening: asyncio.Semaphore) -> bool:
+async def _follow(path: Path, version: _Version, folder: str, settings: Settings, opening: asyncio.Semaphore) -> bool:
     """False if it should be tried again."""
+    bed = _bed_of(folder)
     try:
         options = ReadOptions(parse_assignments((), settings.channel_map))
         async with opening:
             file = await asyncio.to_thread(GrowingFile, path, options, DEFAULT_IDLE_S)
-            follower = Follower(file, study_id_for(file, bed), bed, Lane.LIVE if file.is_live else Lane.REPLAY)
+            follower = Follower(file, study_id_for(file, folder), bed, Lane.LIVE if file.is_live else Lane.REPLAY)
             if file.is_closed:
                 await follower.run(lambda: settings)
                 return True

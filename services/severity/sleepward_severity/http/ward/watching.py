@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
@@ -64,7 +63,6 @@ async def bed_now(study: StudyId, desk: TheDesk, board: TheBoard, resources: App
     """Asked for each second: a browser holds only six streams to one server, and a tab may be open for every bed."""
     ward = await board.current()
     now = {
-        "made_at": datetime.now(UTC),
         "tile": ward.tiles.get(study),
         "progress": found(await resources.store.progress(study)),
         "alerts": await desk.alerts.history(study),

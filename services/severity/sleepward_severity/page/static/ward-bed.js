@@ -76,7 +76,8 @@ function showBed() {
   watchdog.show();
   const open = now?.alerts.filter(isOpen).sort((a, b) => isCalling(b) - isCalling(a) || PRIORITIES.indexOf(a.priority) - PRIORITIES.indexOf(b.priority)) ?? [];
   const elsewhere = now?.elsewhere.map((priority) => ({ priority })) ?? [];
-  sounder.call([...open, ...elsewhere], watchdog.isLost);
+  // A browser wakes a hidden tab only once a minute, which is no lost connection.
+  sounder.call([...open, ...elsewhere], watchdog.isLost && !document.hidden);
   if (!now) return;
   show(byId("elsewhere"), `${elsewhere.length} unacknowledged on other beds: see the ward`, elsewhere[0]?.priority);
   byId("elsewhere").hidden = !elsewhere.length;
@@ -101,7 +102,7 @@ function showBed() {
 
 async function readNow() {
   now = await watchdog.fetchJson(`/studies/${STUDY}/bed/now`);
-  watchdog.heard(now.made_at);
+  watchdog.heard(new Date().toISOString());
   showBed();
 }
 

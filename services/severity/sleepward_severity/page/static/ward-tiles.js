@@ -50,10 +50,10 @@ class Watchdog {
   leastDelayMs = Infinity;
   lateS = 0;
 
-  // A snapshot that sat in a buffer is as old as its delay beyond the least one. That creeps up, as clocks get set.
+  // A snapshot that sat in a buffer is as old as its delay beyond the least one. That creeps up, as clocks drift.
   heard(madeAt) {
     const delayMs = Date.now() - Date.parse(madeAt);
-    this.leastDelayMs = Math.min(delayMs, this.leastDelayMs + 100);
+    this.leastDelayMs = Math.min(delayMs, this.leastDelayMs + 10);
     Object.assign(this, { heardAt: Date.now(), isSignedOut: false, lateS: (delayMs - this.leastDelayMs) / 1000 });
   }
 

@@ -15,6 +15,7 @@ let openedAt = 0;
 function connect() {
   events?.close();
   openedAt = Date.now();
+  watchdog.leastDelayMs = Infinity; // A clock may have been set.
   events = new EventSource("/ward/events");
   events.onmessage = (message) => {
     snapshot = JSON.parse(message.data);
