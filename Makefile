@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A second environment holds torch. It comes from conda-forge, as PyPI's Linux build brings 3 GB of CUDA.
 FULL_BIN := .venv-full/bin
+SERVERS := build/servers
 
 .PHONY: demo test ward test-all lint lock
 
@@ -17,8 +18,8 @@ test: .venv/installed
 ward: .venv/installed
 	$(BIN)/sleepward up --demo
 
-test-all: .venv-full/installed
-	$(FULL_BIN)/pytest $(PYTEST_ARGS)
+test-all: .venv-full/installed $(SERVERS)/unpacked
+	PATH="$$PWD/$(SERVERS)/usr/bin:$$PWD/$(SERVERS)/usr/sbin:$$PATH" $(FULL_BIN)/pytest $(PYTEST_ARGS)
 
 lint: .venv-full/installed
 	$(FULL_BIN)/ruff check .
@@ -42,4 +43,10 @@ lock: .venv/installed
 	@echo "Installing Sleepward with torch and the linters into .venv-full"
 	$(BIN)/python -m sleepward.stack.conda .venv-full python=3.11 pip pytorch-cpu=2.13.0 docker-compose kustomize
 	$(FULL_BIN)/pip install --quiet --root-user-action ignore --constraint constraints.txt --editable ".[dev,train]"
+	@touch $@
+
+# Debian's packages are unpacked, not installed, which would start both servers on every interface.
+$(SERVERS)/unpacked:
+	mkdir -p $(SERVERS)
+	cd $(SERVERS) && apt-get download -qq prometheus nginx && for each in *.deb; do dpkg-deb -x "$$each" .; done
 	@touch $@

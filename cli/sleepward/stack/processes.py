@@ -1,6 +1,7 @@
 """Starts child processes, starts them again when they die, and leaves none behind."""
 
 import ctypes
+import json
 import os
 import signal
 import subprocess
@@ -70,8 +71,16 @@ class Child:
 
     def failure(self, what: str) -> SleepwardError:
         lines = [line for line in self.log_file.read_text(errors="replace").splitlines() if line[:1].strip()]
-        last = f" Its last words: {lines[-1].removeprefix('Error: ')[:300]}" if lines else ""
+        last = f" Its last words: {_message_in(lines[-1])[:300]}" if lines else ""
         return SleepwardError(f"{self.name} {what}; see {self.log_file}.{last}")
+
+
+def _message_in(line: str) -> str:
+    """The services log JSON, and the servers plain text."""
+    try:
+        return str(json.loads(line)["message"])
+    except (ValueError, LookupError, TypeError):
+        return line.removeprefix("Error: ")
 
 
 def wait_until_ready(children: Sequence[Child], timeout_s: float) -> None:

@@ -43,14 +43,16 @@ class Service:
 
 
 def serve(name: str, settings: Settings, port: int, build: Callable[[Connections], Service]) -> None:
-    """Returns on SIGINT or SIGTERM, and raises on a fault, for the supervisor to start the service again."""
+    """Returns on SIGINT or SIGTERM, and exits on a fault, for the supervisor to start the service again."""
     _log_as_json(name)
     # A thread that summarises a night would otherwise hold up the live beds for 5 ms at each turn.
     sys.setswitchinterval(0.0005)
     try:
         asyncio.run(_serve(name, settings, port, build))
-    except RedisError as error:
-        raise SleepwardError(f"Redis cannot be used: {error}") from None
+    except Exception as error:
+        cause = f"Redis cannot be used: {error}" if isinstance(error, RedisError) else str(error) or repr(error)
+        logging.getLogger(__name__).critical(cause, exc_info=not isinstance(error, SleepwardError | RedisError))
+        sys.exit(1)
 
 
 def _log_as_json(service: str) -> None:
