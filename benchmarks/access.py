@@ -22,7 +22,7 @@ from sleepward_shared.runtime.tokens import Tokens
 from sleepward_shared.settings import Settings
 
 BEDS = 200
-SECONDS = 25
+SECONDS = 15
 ROUTE = "/api/live/{study_id}/samples"
 
 
@@ -30,7 +30,7 @@ async def accept(study_id: str) -> Response:
     return Response()
 
 
-async def cpu_ms_a_push(app: FastAPI, token: str) -> float:
+async def cpu_ms_a_push(app: FastAPI, tokens: list[str]) -> float:
     async def receive() -> Message:
         return {"type": "http.request"}
 
@@ -38,10 +38,12 @@ async def cpu_ms_a_push(app: FastAPI, token: str) -> float:
         assert message.get("status", 200) == 200
 
     request = {"type": "http", "method": "POST", "query_string": b""}
-    headers = [(b"authorization", f"Bearer {token}".encode())]
     started_s = time.process_time()
-    for number in range(BEDS * SECONDS):
-        await app({**request, "path": ROUTE.format(study_id=number % BEDS), "headers": headers}, receive, send)
+    for _ in range(SECONDS):
+        for bed, token in enumerate(tokens):
+            headers = [(b"authorization", f"Bearer {token}".encode())]
+            await app({**request, "path": ROUTE.format(study_id=bed), "headers": headers}, receive, send)
+        await asyncio.sleep(1)
     return (time.process_time() - started_s) / (BEDS * SECONDS) * 1000
 
 
@@ -50,10 +52,10 @@ async def compare(settings: Settings) -> None:
         bare, guarded = FastAPI(), service_app(settings, redis)
         bare.post(ROUTE)(accept)
         guarded.post(ROUTE, dependencies=[needs(Permission.SEND, repeats=True)])(accept)
-        device = await Tokens(redis).create("bed", frozenset({Permission.SEND}), "stack")
-        bare_ms = await cpu_ms_a_push(bare, "")
-        for name, token in (("a device's token", device), ("the stack's token", settings.require("api_token"))):
-            added_ms = await cpu_ms_a_push(guarded, token) - bare_ms
+        devices = [await Tokens(redis).create(f"bed-{n}", frozenset({Permission.SEND}), "stack") for n in range(BEDS)]
+        bare_ms = await cpu_ms_a_push(bare, devices)
+        for name, tokens in (("a token a bed", devices), ("the stack's token", [settings.require("api_token")] * BEDS)):
+            added_ms = await cpu_ms_a_push(guarded, tokens) - bare_ms
             print(f"{name}: {added_ms:.2f} ms a push, {added_ms * BEDS / 1000:.1%} of a core for {BEDS} beds")
 
 

@@ -1,6 +1,7 @@
 """Users and tokens, on the admin's pages and on the command line."""
 
 import html
+import itertools
 import re
 
 import pytest
@@ -123,3 +124,11 @@ def test_the_command_line_recovers_an_admin_and_manages_tokens(lab):
     assert lab.anonymous.get("/api/studies", headers=bearer(token)).status_code == 200
     run("tokens", "revoke", "nightly")
     assert re.search(r"nightly +revoked +\d{4}-", run("tokens", "list"))
+
+
+def test_disabling_a_user_ends_their_open_ward_screen(lab, admin):
+    with lab.client("technologist", "on-the-ward").stream("GET", "/ward/events") as stream:
+        snapshots = (line for line in stream.iter_lines() if line.startswith("data:"))
+        next(snapshots)
+        admin.post("/admin/users/on-the-ward/disable")
+        assert len(list(itertools.islice(snapshots, 10))) < 10

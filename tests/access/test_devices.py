@@ -1,8 +1,11 @@
 """A device's token, on the running stack."""
 
 import csv
+import time
 
 import pytest
+
+from sleepward_shared.runtime.tokens import DEVICE_REVOCATION_S
 
 
 def callers_in_audit(stack, study):
@@ -26,6 +29,7 @@ def test_pushes_are_audited_once_under_the_device_and_end_with_its_token(stack, 
     stack.anonymous.put(url, json=opening, headers=device).raise_for_status()
     assert [push(second) for second in range(5)] == [200] * 5
     stack.with_accounts(lambda accounts: accounts.tokens.revoke(study))
+    time.sleep(DEVICE_REVOCATION_S)
     assert push(5) == 401
 
     audited = callers_in_audit(stack, study)

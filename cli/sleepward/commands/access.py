@@ -86,7 +86,7 @@ def add_token(
 
 @tokens.command()
 def revoke(name: Name) -> None:
-    """End a token at once, for good."""
+    """End a token for good."""
     with_accounts(lambda accounts, by: accounts.revoke_token(by, name))
 
 

@@ -16,6 +16,7 @@ _TOKENS_KEY = "tokens"
 _LAST_USE_KEY = "tokens:last-use"
 _PREFIX = "swt_"
 _LAST_USE_STEP_S = 60
+DEVICE_REVOCATION_S = 1.0
 
 NAME_PATTERN = r"[a-z0-9][a-z0-9._@-]{0,63}"
 
@@ -47,18 +48,28 @@ class Tokens:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self._noted_at_s: dict[str, float] = {}
+        self._devices: dict[str, Token] = {}
+        self._devices_stale_at_s = 0.0
 
     async def caller(self, secret: str) -> Caller | None:
-        """Redis is asked each time, so a revocation holds at once on every service."""
-        if not secret.startswith(_PREFIX) or not (stored := await self._redis.hget(_TOKENS_KEY, _digest(secret))):
-            return None
-        token = msgspec.json.decode(stored, type=Token)
-        if token.revoked_at_s is not None:
+        token = await self._find(_digest(secret)) if secret.startswith(_PREFIX) else None
+        if token is None or token.revoked_at_s is not None:
             return None
         if (now_s := time.time()) - self._noted_at_s.get(token.name, 0) >= _LAST_USE_STEP_S:
             self._noted_at_s[token.name] = now_s
             await self._redis.hset(_LAST_USE_KEY, token.name, str(now_s))
         return token.caller
+
+    async def _find(self, digest: str) -> Token | None:
+        """A ward pushes 200 times a second, so devices share one look at Redis. Any other token gets its own."""
+        if (now_s := time.monotonic()) >= self._devices_stale_at_s:
+            self._devices, self._devices_stale_at_s = {}, now_s + DEVICE_REVOCATION_S
+            tokens = await _by_digest(self._redis)
+            self._devices = {key: each for key, each in tokens.items() if each.permissions == {Permission.SEND}}
+        if digest in self._devices:
+            return self._devices[digest]
+        stored = await self._redis.hget(_TOKENS_KEY, digest)
+        return msgspec.json.decode(stored, type=Token) if stored else None
 
     async def create(self, name: str, permissions: frozenset[Permission], created_by: str) -> str:
         """Gives the token, which cannot be had again."""
