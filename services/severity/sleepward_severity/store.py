@@ -1,6 +1,7 @@
 """Studies and their reports in Redis. A report is made when its study changes, so reading one costs nothing."""
 
 import asyncio
+import logging
 import secrets
 import time
 import zlib
@@ -13,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
+from redis.exceptions import RedisError
 
 from sleepward_severity.alerts.store import LIVE_KEY
 from sleepward_severity.headline import Headline, headline_of
@@ -31,11 +33,13 @@ from sleepward_shared.messages import Lane
 from sleepward_shared.registration import State, StudyProgress
 from sleepward_shared.study_keys import LOST_KEY, UNCOPIED_KEY
 
+logger = logging.getLogger(__name__)
+
 _INDEX_KEY = "studies"
 OUTBOX_KEY = "outbox"
 INDEX_KEYS = (_INDEX_KEY, *(shelf.key for shelf in Shelf))  # Sorted sets of study ids.
 
-_ZLIB_START = b"x"  # No JSON object or MessagePack map starts so.
+_ZLIB_START = b"x"  # The first release stored plain JSON objects and MessagePack maps, which never start so.
 
 _Fields = dict[str, bytes]
 
@@ -103,9 +107,16 @@ class StudyStore:
             if found := await self._current(transaction, study_id):
                 study, current = found
                 await self._write(transaction, study, *await asyncio.to_thread(self._migrated, study, current))
+                transaction.sadd(UNCOPIED_KEY, study_id)
 
         for study_id in cast(list[bytes], await self._redis.zdiff([_INDEX_KEY, Shelf.ALL.key])):
-            await self._redis.transaction(partial(attempt, study_id.decode()), _key(study_id.decode()))
+            try:
+                await self._redis.transaction(partial(attempt, study_id.decode()), _key(study_id.decode()))
+            except RedisError:
+                raise
+            except Exception:
+                # One damaged study must not keep the service from starting.
+                logger.exception("A stored study could not be migrated, and is not listed")
 
     async def study(self, study_id: str) -> Study | None:
         stored = await self._field(study_id, "study")
@@ -216,11 +227,11 @@ def _has_only_run_on(before: Study, study: Study) -> bool:
 
 
 def _fields(study: Study, report_json: bytes, headline: Headline) -> _Fields:
-    """A settled study is kept for years, and is compressed. A running one is rewritten too often for that."""
-    large = {"study": codec.encode(study), "report": report_json}
-    if headline.state.is_settled:
-        large = {name: zlib.compress(content) for name, content in large.items()}
-    return large | {
+    """A settled study is kept for years. A running one is rewritten every minute, and each time goes to disk."""
+    level = zlib.Z_DEFAULT_COMPRESSION if headline.state.is_settled else zlib.Z_BEST_SPEED
+    return {
+        "study": zlib.compress(codec.encode(study), level),
+        "report": zlib.compress(report_json, level),
         "progress": msgspec.json.encode(study.progress),
         "headline": msgspec.json.encode(headline),
         "search": search_text(headline).encode(),

@@ -37,6 +37,25 @@ class RespiratoryIndices(msgspec.Struct, frozen=True, kw_only=True):
     hypoxic_burden_percent_min_per_h: float | None
 
 
+class EventRate:
+    """Events an hour over the given seconds."""
+
+    def __init__(self, seconds: NDArray[np.bool_], spo2: NDArray[np.float64], undercount: str | None) -> None:
+        self._hours = _count(seconds) / 3600
+        spo2_hours = _count(seconds & np.isfinite(spo2)) / 3600
+        self.lower_bound_reason = _NO_SPO2 if spo2_hours < _SPO2_SHARE_FOR_HYPOPNOEAS * self._hours else undercount
+        self._with_oximeter = seconds & oximeter_on(spo2)
+
+    def per_h(self, events: Sequence[ScoredEvent]) -> float:
+        """Hypopnoeas go unseen while the oximeter is off, so that time is not part of their denominator."""
+        starts_s = [int(event.start_s) for event in events if event.kind is EventKind.HYPOPNOEA]
+        hypopnoeas_per_h = len(starts_s) / self._hours
+        if starts_s and self.lower_bound_reason is None:
+            watched_h = _count(self._with_oximeter) / 3600
+            hypopnoeas_per_h = max(hypopnoeas_per_h, _count(self._with_oximeter[starts_s]) / watched_h)
+        return round((len(events) - len(starts_s)) / self._hours + hypopnoeas_per_h, 1)
+
+
 def period_indices(
     period: OximetryPeriod,
     scored: Sequence[ScoredEvent],
@@ -51,19 +70,9 @@ def period_indices(
     `undercount` is a reason, besides missing SpO2, why the index is a lower bound.
     """
     with_spo2 = seconds & np.isfinite(spo2)
-    hours, spo2_hours = int(seconds.sum()) / 3600, int(with_spo2.sum()) / 3600
-    reason = _NO_SPO2 if spo2_hours < _SPO2_SHARE_FOR_HYPOPNOEAS * hours else undercount
-    lower_bound = reason is not None
-    with_oximeter = seconds & oximeter_on(spo2)
-    oximeter_hours = int(with_oximeter.sum()) / 3600
-
-    def per_h(events: Sequence[ScoredEvent]) -> float:
-        """Hypopnoeas go unseen while the oximeter is off, so that time is not part of their denominator."""
-        hypopnoeas = [event for event in events if event.kind is EventKind.HYPOPNOEA]
-        watched = sum(bool(with_oximeter[int(event.start_s)]) for event in hypopnoeas)
-        hypopnoeas_per_h = max(len(hypopnoeas) / hours, 0 if lower_bound else watched / oximeter_hours)
-        return round((len(events) - len(hypopnoeas)) / hours + hypopnoeas_per_h, 1)
-
+    rate = EventRate(seconds, spo2, undercount)
+    per_h, reason, lower_bound = rate.per_h, rate.lower_bound_reason, rate.lower_bound_reason is not None
+    spo2_hours = int(with_spo2.sum()) / 3600
     by_kind: dict[str, float | None] = {k.value: per_h([e for e in scored if e.kind is k]) for k in EventKind}
     # Belts that failed for part of the night would make each kind look rarer than it is.
     apnoeas = [event.kind for event in scored if event.kind is not EventKind.HYPOPNOEA]
@@ -91,3 +100,7 @@ def period_indices(
         longest_event_s=max((event.duration_s for event in scored), default=None),
         hypoxic_burden_percent_min_per_h=None if lower_bound else round(area_point_min / spo2_hours, 1),
     )
+
+
+def _count(flags: NDArray[np.bool_]) -> int:
+    return int(np.count_nonzero(flags))

@@ -1,4 +1,4 @@
-"""A scored night, second by second, for indices over any part of it."""
+"""A scored night, second by second, for rates over any part of it."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sleepward_severity.scoring.indices import SHORTEST_RATE_S, RespiratoryIndices, period_indices
 from sleepward_severity.scoring.scored import EventScoring
 from sleepward_severity.sections.respiration import RespirationSection
 from sleepward_shared.context import Context
@@ -39,12 +38,3 @@ class ScoredNight:
             scored_s = min(length_s, len(scoring.spo2))
             valid[:scored_s], spo2[:scored_s] = scoring.valid[:scored_s], scoring.spo2[:scored_s]
         return cls(length_s, context, respiration, period, counted, counted & valid, spo2)
-
-    def indices_within(self, seconds: Seconds) -> RespiratoryIndices | None:
-        """None where too little of that time was analysed."""
-        seconds = seconds & self.analysed
-        if seconds.sum() < SHORTEST_RATE_S:
-            return None
-        events = [event for event in self.respiration.events if seconds[int(event.start_s)]]
-        has_effort, undercount = bool(self.respiration.effort_sensors), self.respiration.lower_bound_reason
-        return period_indices(self.period, events, seconds, self.spo2, has_effort=has_effort, undercount=undercount)

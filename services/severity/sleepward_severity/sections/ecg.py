@@ -115,5 +115,5 @@ def _episode(found: AfEpisode) -> Episode:
 
 
 def _windows(rhythm: Rhythm) -> Windows:
-    columns = (tuple(row[i] / 1000 if row else None for row in rhythm.window_permille) for i in range(4))
+    columns = (tuple([row[i] / 1000 if row else None for row in rhythm.window_permille]) for i in range(4))
     return Windows(rhythm.window_start_s, *columns)

@@ -104,7 +104,7 @@ def _trend(spo2: NDArray[np.float64]) -> Spo2Trend:
     step_s = _TREND_STEP_S * max(1, math.ceil(len(spo2) / (_TREND_STEP_S * _TREND_MAX_POINTS)))
     steps = np.pad(spo2, (0, -len(spo2) % step_s), constant_values=np.nan).reshape(-1, step_s)
     lowest, highest = (
-        tuple(None if math.isnan(value) else int(value) for value in extreme.reduce(steps, axis=1).tolist())
+        tuple([value or None for value in np.nan_to_num(extreme.reduce(steps, axis=1)).astype(int).tolist()])
         for extreme in (np.fmin, np.fmax)
     )
     return Spo2Trend(step_s, lowest, highest)

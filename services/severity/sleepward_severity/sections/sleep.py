@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from sleepward_severity.scoring.indices import EventRate
 from sleepward_severity.scoring.night import ScoredNight, Seconds
 from sleepward_severity.sections.base import Section, Status
 from sleepward_shared.context import Stage, StageSpan, seconds_within
@@ -88,6 +89,9 @@ def _architecture(night: ScoredNight, hypnogram: tuple[StageSpan, ...]) -> Sleep
 
 
 def _split(night: ScoredNight, seconds: Seconds) -> Split:
-    analysed_s = int((seconds & night.analysed).sum())
-    indices = night.indices_within(seconds) if analysed_s >= _SHORTEST_SPLIT_S else None
-    return Split(analysed_s, indices.events_per_h if indices else None, indices.lower_bound if indices else None)
+    seconds = seconds & night.analysed
+    if (analysed_s := int(seconds.sum())) < _SHORTEST_SPLIT_S:
+        return Split(analysed_s, None, None)
+    rate = EventRate(seconds, night.spo2, night.respiration.lower_bound_reason)
+    events = [event for event in night.respiration.events if seconds[int(event.start_s)]]
+    return Split(analysed_s, rate.per_h(events), rate.lower_bound_reason is not None)

@@ -11,7 +11,7 @@ const KINDS = {
   pause: { name: "Pause", short: "Pause", colour: "grey", isCardiac: true },
 };
 const STREAMS = { respiration: ["breathing", "b"], oximetry: ["SpO₂", "s"], ecg: ["ECG", "e"] };
-const CARDIAC_ROLES = ["ecg", "spo2", "pulse"];
+const LONGEST_WITH_ECG_S = 60;
 const WINDOWS_S = [5, 10, 15, 30, 60, 120, 180, 300, 600, 1200, 3600];
 const VIEW_REFRESH_MS = 10000;
 
@@ -104,14 +104,15 @@ function choices() {
   if (chosen.kind === "af") return [["x", "Not AF", edit({ action: "reject_af" })], artefact("ecg", "Noise")];
   if (chosen.kind === "pause") return [artefact("ecg", "Artefact")];
   if (chosen.kind) return [["x", "Reject", edit({ action: "reject_event" })], ...typed("retype_event")];
-  const artefacts = view.streams.map((stream) => artefact(stream, `Artefact: ${STREAMS[stream][0]}`));
+  const inView = view.streams.filter((stream) => shown.mode === "breathing" || stream === "ecg");
+  const artefacts = inView.map((stream) => artefact(stream, `Artefact: ${STREAMS[stream][0]}`));
   const holdsAf = view.findings.some((f) => f.kind === "af" && !f.rejected_by && f.start_s < endOf(chosen) && endOf(f) > start_s);
   const notAf = holdsAf ? [["x", "Not AF", edit({ action: "reject_af" })]] : [];
   return [...(shown.mode === "breathing" && view.streams.includes("respiration") ? typed("add_event", "Add") : notAf), ...artefacts];
 }
 
 function showChosen() {
-  const name = chosen?.kind ? `${chosen.rejected_by ? "Rejected: " : ""}${KINDS[chosen.kind].name}` : "Stretch";
+  const name = chosen?.kind ? `${KINDS[chosen.kind].name}${chosen.rejected_by ? " (rejected)" : ""}` : "Stretch";
   part("chosen").textContent = chosen
     ? [`${name} at ${elapsed(chosen.start_s, true)}`, lengthOf(chosen), chosen.detail].filter(Boolean).join(", ")
     : "Choose a finding, or drag across the signals.";
@@ -122,7 +123,7 @@ function showChosen() {
     if (row.finding === chosen) row.scrollIntoView({ block: "nearest" });
   }
   showOverview();
-  paintTraces();
+  queueMicrotask(paintTraces); // The overview takes its height first.
 }
 
 function showOverview() {
@@ -139,7 +140,8 @@ function showOverview() {
 function paintTraces() {
   if (!stretch) return;
   const isCardiac = shown.mode === "cardiac";
-  const traces = stretch.traces.filter(({ role }) => !isCardiac || CARDIAC_ROLES.includes(role));
+  const showsEcg = isCardiac || windowS.breathing <= LONGEST_WITH_ECG_S || stretch.traces.length < 4;
+  const traces = stretch.traces.filter(({ role }) => (role === "ecg" ? showsEcg : !isCardiac));
   const rolesOf = (stream) => Object.keys(view.stream_of_role).filter((role) => view.stream_of_role[role] === stream);
   const spans = view.findings.map((finding) => {
     const kind = KINDS[finding.kind];
@@ -149,8 +151,8 @@ function paintTraces() {
   });
   const left = view.left_out.map((span) => ({ ...span, colour: "grey", roles: span.stream && rolesOf(span.stream) }));
   const dragged = chosen && !chosen.kind ? [{ ...chosen, colour: "green", selected: true }] : [];
-  const freePx = innerHeight - part("traces").getBoundingClientRect().top - scrollY - 60;
-  viewer.rowPx = Math.min(220, Math.max(44, Math.floor(freePx / Math.max(1, traces.length))));
+  const freePx = innerHeight - part("traces").getBoundingClientRect().top - scrollY - 58;
+  viewer.rowPx = Math.min(isCardiac ? 320 : 140, Math.max(40, Math.floor(freePx / Math.max(1, traces.length))));
   viewer.draw({ ...stretch, traces }, [...left, ...spans, ...dragged]);
 }
 
@@ -170,6 +172,7 @@ async function show(startS, mode = shown.mode) {
 
 function choose(finding) {
   chosen = finding;
+  say(mayEdit() ? "Drag across the signals to add an event or mark artefact." : "");
   const mode = KINDS[finding.kind].isCardiac ? "cardiac" : "breathing";
   // Room is left after an event for the desaturation that follows it.
   const leadS = finding.kind === "af" ? 0 : Math.max(0.05 * windowS[mode], 0.35 * (windowS[mode] - finding.duration_s));

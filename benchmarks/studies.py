@@ -1,0 +1,179 @@
+"""How fast the list and a report answer with 10,000 stored studies, and how much Redis memory a study takes.
+
+python benchmarks/studies.py
+
+Every study is a simulated 8-hour night with AF and a hypnogram. The 40 whose reports are read are stored by the
+service's own code. The rest are copies made inside Redis, each with its own patient, date, headline and place in the
+lists. The server is a process of its own, and a signed-in physician's requests come one at a time.
+"""
+
+import asyncio
+import multiprocessing
+import random
+import socket
+import tempfile
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import httpx
+import msgspec
+import numpy as np
+import uvicorn
+from msgspec.structs import replace
+from redis.asyncio import Redis
+
+from sleepward.services import WORKER_FOR_STREAM, build_analyser
+from sleepward.stack import servers
+from sleepward.stack.local import free_ports
+from sleepward.stack.processes import stop_together, wait_until_ready
+from sleepward.stack.programs import find_programs
+from sleepward_ingest.night.chunking import StreamWriter
+from sleepward_ingest.night.recording import open_recording
+from sleepward_ingest.simulator import Scenario, write_night
+from sleepward_severity.access.accounts import Accounts
+from sleepward_severity.access.passes import Kind
+from sleepward_severity.access.roles import Role
+from sleepward_severity.access.users import User
+from sleepward_severity.http.access.browser import SESSION_COOKIE
+from sleepward_severity.http.app import create_app
+from sleepward_severity.patient import Intake
+from sleepward_severity.review.edits import Author
+from sleepward_severity.review.shelves import search_text, shelve
+from sleepward_severity.review.signing import SignRequest
+from sleepward_severity.store import StudyStore
+from sleepward_severity.study import Study
+from sleepward_shared.archive import StudyArchive
+from sleepward_shared.messages import Lane, Opened
+from sleepward_shared.registration import Registration
+from sleepward_shared.runtime.analysis import Analysis
+from sleepward_shared.settings import Settings
+
+STUDIES = 10_000
+READ_STUDIES = 40
+REQUESTS = 100
+TARGET_MS = 100
+PHYSICIAN = Author("physician", "A Physician")
+
+
+def analysed_night(settings: Settings, path: Path) -> Study:
+    """Also archives it."""
+    write_night(path, Scenario(seed=3, events_per_h=28, af_burden=0.15, scored_stages=True))
+    recording = open_recording([path])
+    registration = Registration(recording.fingerprint(), Lane.REPLAY, recording.description)
+    study = Study("night").with_recording(registration, Intake(age_years=61, sex="male", bmi=32, known_af=False))
+    run, timeline, analyses = study.scoring.run, recording.timeline, {}
+    archive, writer = StudyArchive(settings.archive_dir, run), StreamWriter(run, list(timeline.channels.values()))
+    for _, messages in writer.night(study.scoring.context, timeline.recorded, timeline.read):
+        for stream, message in messages.items():
+            archive.store(stream, message)
+            if isinstance(message, Opened):
+                analyses[stream] = Analysis(build_analyser(WORKER_FOR_STREAM[stream], settings.models), run)
+                analyses[stream].start(message)
+            analyses[stream].take(message)
+    return study.with_findings(analysis.next_finding()() for analysis in analyses.values())
+
+
+async def fill(settings: Settings, night: Study) -> str:
+    """Gives the physician's session."""
+    async with Redis.from_url(settings.require("redis_url")) as redis:
+        store = StudyStore(redis, settings.models)
+        for number in range(READ_STUDIES):
+            study_id = f"read-{number}"
+            await store.update(study_id, lambda stored: replace(night, id=stored.id))
+            if number % 2:
+                digest = (await store.current(study_id))[1].digest
+                request = SignRequest(digest=digest, version=1, interpretation="Obstructive sleep apnoea. " * 20)
+                await store.sign(study_id, request, PHYSICIAN)
+        for name, study_id in (("unsigned", "read-0"), ("signed", "read-1")):
+            print(f"Redis memory of a study, {name}: {await redis.memory_usage(f'study:{study_id}', 0) / 1000:.0f} kB")
+
+        headlines = await store.headlines(["read-0", "read-1"])
+        writes = redis.pipeline(transaction=False)
+        for number in range(STUDIES - READ_STUDIES):
+            original, study_id = "read-1" if number % 10 else "read-0", f"study-{number}"
+            started_at = datetime(2022, 1, 1, 22, tzinfo=UTC) + timedelta(days=number // 10)
+            headline = replace(
+                headlines[original],
+                study=study_id,
+                patient_id=f"MRN-{number:06}",
+                bed=f"Bed {number % 10}",
+                started_at=started_at.replace(tzinfo=None),
+                urgent=headlines[original].urgent if number % 100 == 0 else (),
+            )
+            writes.copy(f"study:{original}", f"study:{study_id}")
+            views = {"headline": msgspec.json.encode(headline), "search": search_text(headline)}
+            writes.hset(f"study:{study_id}", mapping=views)
+            shelve(writes, headline, started_at.timestamp())
+        await writes.execute()
+        print(f"Redis memory of {STUDIES:,}, 90% signed: {(await redis.info('memory'))['used_memory'] / 1e6:.0f} MB")
+
+        accounts = Accounts(settings, redis)
+        await accounts.users.add(User.new(PHYSICIAN.user, PHYSICIAN.full_name, [Role.PHYSICIAN]))
+        return await accounts.passes.issue(Kind.SESSION, await accounts.users.get(PHYSICIAN.user))
+
+
+def serve(settings: Settings, listener: socket.socket) -> None:
+    redis = Redis.from_url(settings.require("redis_url"))
+    app = create_app(settings, redis, StudyStore(redis, settings.models))
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def measure(name: str, ask: Callable[[], httpx.Response], expected: str) -> None:
+    ask()
+    taken_ms = []
+    for _ in range(REQUESTS):
+        started = time.perf_counter()
+        response = ask()
+        taken_ms.append(1000 * (time.perf_counter() - started))
+        assert expected in response.raise_for_status().text, name
+    median_ms, p95_ms = np.percentile(taken_ms, [50, 95])
+    print(f"{name:<36} median {median_ms:5.1f} ms, 95th percentile {p95_ms:5.1f} ms{'  MISSED' * (p95_ms > TARGET_MS)}")
+
+
+def measure_all(url: str, session: str, token: str) -> None:
+    choose = random.Random(0)
+    with (
+        httpx.Client(base_url=url, cookies={SESSION_COOKIE: session}, headers={"Origin": url}, trust_env=False) as web,
+        httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, trust_env=False) as api,
+    ):
+        web.get("/", timeout=120)
+        measure("List, first page", lambda: web.get("/"), "Urgent")
+        measure("List, pages 150 to 200", lambda: web.get(f"/?page={choose.randint(150, 200)}"), "MRN-")
+        measure(
+            "Search for one patient (reads all)",
+            lambda: web.post("/", data={"text": f"mrn-{choose.randrange(STUDIES - READ_STUDIES):06}"}),
+            "MRN-",
+        )
+        measure("Search for a month", lambda: web.post("/", data={"text": f"2022-{choose.randint(1, 12):02}"}), "MRN-")
+        measure("Report, JSON", lambda: api.get(f"/api/studies/read-{choose.randrange(READ_STUDIES)}/report"), "severe")
+        measure("Report, page", lambda: web.get(f"/studies/read-{choose.randrange(READ_STUDIES)}"), "AF from")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        (home / "logs").mkdir()
+        (port,) = free_ports(0)
+        settings = Settings(
+            home=home, redis_url=f"redis://:secret@127.0.0.1:{port}", api_token="a-token-for-a-benchmark"
+        )
+        redis_server = servers.redis(find_programs(settings.cache), home, port, "secret")
+        redis_server.start()
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = multiprocessing.get_context("spawn").Process(target=serve, args=(settings, listener), daemon=True)
+        try:
+            wait_until_ready([redis_server], 60)
+            server.start()
+            session = asyncio.run(fill(settings, analysed_night(settings, home / "night.edf")))
+            measure_all(f"http://127.0.0.1:{listener.getsockname()[1]}", session, settings.require("api_token"))
+            server.terminate()
+            server.join()
+        finally:
+            stop_together([redis_server])
+
+
+if __name__ == "__main__":
+    main()

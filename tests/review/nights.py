@@ -1,0 +1,67 @@
+"""A night whose every figure can be worked out by hand, and ways to edit it."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+from msgspec.structs import replace
+
+from sleepward_severity.patient import Intake, Patient
+from sleepward_severity.report import Summaries, build_report
+from sleepward_severity.review.edits import Action, Author, Change, Edit
+from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.context import Context, Span
+from sleepward_shared.marks import Marks
+from sleepward_shared.registration import ChannelDescription, RecordingDescription
+from sleepward_shared.signals import Channel, Role
+from sleepward_shared.summaries.ecg import AfEpisode, EcgSummary, RateLimits, Rhythm
+from sleepward_shared.summaries.oximetry_indices import counted_seconds_by_period, period_indices
+from tests.breathing import summaries
+
+HOUR_S = 3600
+NIGHT_S = 8 * HOUR_S
+ADULT = Intake(age_years=50, known_af=False)
+
+
+def oximetry(falls=(), spo2=None, context=None, **more):
+    spo2 = np.full(NIGHT_S, 96.0) if spo2 is None else spo2
+    periods = (
+        period_indices(period, seconds, spo2, np.full(NIGHT_S, 60.0), falls)
+        for period, seconds in counted_seconds_by_period(context or Context(), NIGHT_S).items()
+    )
+    return replace(summaries.oximetry(falls, spo2=spo2), periods=tuple(filter(None, periods)), **more)
+
+
+def ecg(af=(), af_bpm=90.0, readable=((0, NIGHT_S),), **more):
+    """`af` and `readable` hold starts and ends."""
+
+    def readable_s(start_s, end_s):
+        return sum(max(0, min(end_s, end) - max(start_s, start)) for start, end in readable)
+
+    episodes = tuple(AfEpisode(s, e - s, readable_s(s, e), af_bpm, 0.9, s, 12, ()) for s, e in af)
+    summary = EcgSummary(
+        analysed_s=readable_s(0, NIGHT_S),
+        readable_spans=tuple(Span(start, end - start) for start, end in readable),
+        mean_hr_bpm=60,
+        min_hr_bpm=50,
+        max_hr_bpm=100,
+        trend_hr_bpm=(60,) * (NIGHT_S // 30),
+        limits=RateLimits(40, 90, 3),
+        rhythm=Rhythm("a model", sum(episode.counted_s for episode in episodes), episodes, (), ()),
+    )
+    return replace(summary, **more)
+
+
+def reject(event):
+    return Change(Action.REJECT_EVENT, event.start_s, event.duration_s)
+
+
+def artefact(start_s, duration_s, *streams):
+    return Change(Action.MARK_ARTEFACT, start_s, duration_s, streams=streams)
+
+
+def report_of(events=(), changes=(), *, flow=None, spo2=None, heart=None, marks=None, intake=ADULT):
+    channel = ChannelDescription(Channel(Role.SPO2, 1, "%"), "SpO2")
+    recording = RecordingDescription(NIGHT_S, (channel,), scored=marks or Marks())
+    night = Summaries(flow or summaries.breathing(events), spo2 or oximetry(), heart or ecg())
+    edits = [Edit(change, Author("ada", "Ada Reader"), datetime(2025, 1, 1, tzinfo=UTC)) for change in changes]
+    return build_report(recording, Patient(intake), night, ModelPaths(), edits=edits)
