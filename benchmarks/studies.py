@@ -20,6 +20,7 @@ from pathlib import Path
 import httpx
 import msgspec
 import numpy as np
+import psutil
 import uvicorn
 from msgspec.structs import replace
 from redis.asyncio import Redis
@@ -120,16 +121,23 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
+def servers_cpu_s() -> float:
+    """Of Redis and the HTTP server. Unlike the time taken, it holds on a busy machine."""
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
 def measure(name: str, ask: Callable[[], httpx.Response], expected: str) -> None:
     ask()
-    taken_ms = []
+    taken_ms, cpu_before_s = [], servers_cpu_s()
     for _ in range(REQUESTS):
         started = time.perf_counter()
         response = ask()
         taken_ms.append(1000 * (time.perf_counter() - started))
         assert expected in response.raise_for_status().text, name
     median_ms, p95_ms = np.percentile(taken_ms, [50, 95])
-    print(f"{name:<36} median {median_ms:5.1f} ms, 95th percentile {p95_ms:5.1f} ms{'  MISSED' * (p95_ms > TARGET_MS)}")
+    cpu_ms = 1000 * (servers_cpu_s() - cpu_before_s) / REQUESTS
+    verdict = "MISSED" if p95_ms > TARGET_MS else ""
+    print(f"{name:<35} median {median_ms:5.1f} ms, 95th percentile {p95_ms:5.1f} ms, CPU {cpu_ms:4.1f} ms {verdict}")
 
 
 def measure_all(url: str, session: str, token: str) -> None:

@@ -18,6 +18,7 @@ def digest(report: Report) -> str:
     hours = (report.recording.duration_s or 0) / 3600
     lines = [f"{'Simulated night' if report.recording.simulated else 'Night'} of {hours:.1f} h"]
     lines += [f"  {name:<12} {_text(section, describe(report))}" for name, section, describe in rows]
+    lines += [f"  Urgent: {finding}" for finding in report.urgent.findings]
     lines += [f"  Note: {note}" for note in report.recording.notes]
     return "\n".join(lines)
 

@@ -50,7 +50,10 @@ def test_an_added_hypopnoea_gets_its_desaturation_and_replaces_the_event_under_i
 
     events = report_of([under], changes, spo2=oximetry(falls_after([unseen], 5))).respiration.events
 
-    assert [(e.start_s, e.kind, e.desaturation_points) for e in events] == [(998, HYPOPNOEA, None), (2000, HYPOPNOEA, 5)]
+    assert [(e.start_s, e.kind, e.desaturation_points) for e in events] == [
+        (998, HYPOPNOEA, None),
+        (2000, HYPOPNOEA, 5),
+    ]
 
 
 def test_a_long_apnoea_that_was_taken_for_lost_signal_can_be_added():

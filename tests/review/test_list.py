@@ -59,7 +59,7 @@ def test_an_unacknowledged_top_priority_alert_heads_the_list(lab, reader, study)
         raised_at=datetime.now(UTC),
     )
     alerts = AlertStore(lab.store._redis)
-    lab.call(alerts.put_alerts([alert]))
+    lab.call(alerts.put_alerts(alert.study, [alert]))
     assert listed(reader, study) == [f"{study}-a", f"{study}-b"]
     assert "Nobody acknowledged 1" in reader.get(f"/studies/{study}-a").text
 

@@ -61,7 +61,9 @@ def test_two_people_who_edit_at_once_lose_nothing_and_a_repeat_counts_once(lab, 
 
     report = lab.report(night)
     assert report["respiration"]["events"] == events[6:]
-    assert sorted(report["review"]["summary"]) == [f"Test {who} rejected 3 events." for who in ("Physician", "Technologist")]
+    assert sorted(report["review"]["summary"]) == [
+        f"Test {who} rejected 3 events." for who in ("Physician", "Technologist")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,10 @@ def test_a_signed_version_outlasts_edits_another_patient_and_a_rescoring(lab, ni
 
     signed, page = lab.http.get(path), physician.get(f"/studies/{night}").text
     assert signed.content == unsigned.content
-    assert (signed.headers["Sleepward-Signed-Version"], signed.headers["Sleepward-Differs-From-Signed"]) == ("1", "true")
+    assert (signed.headers["Sleepward-Signed-Version"], signed.headers["Sleepward-Differs-From-Signed"]) == (
+        "1",
+        "true",
+    )
     assert lab.http.get(f"{path}?version=current").json()["state"] == "rescoring"
     assert "differs from the signed version: it is filed under another patient" in page
     assert "Signed by Test Physician" in page

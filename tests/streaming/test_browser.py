@@ -5,6 +5,7 @@ import pytest
 from sleepward_shared.messages import Lane
 from tests.support.sender import ManualSender
 from tests.support.stack import run_command
+from tests.support.users import sign_in
 
 pytestmark = pytest.mark.slow
 
@@ -29,19 +30,20 @@ def test_the_report_file_draws_its_plots_and_loads_nothing(page, short_night, tm
     assert requested == [page.url]
     assert page.get_by_text("Simulated night.").is_visible()
     assert page.get_by_text("not a certified medical device").count() == 1
-    for section in ("respiration", "oximetry", "ecg", "loop_gain"):
+    assert page.get_by_text("Preliminary: no physician").is_visible()
+    assert page.locator("a[href^='/']").count() == 0
+    for section in ("night", "respiration", "oximetry", "ecg", "loop_gain"):
         assert page.locator(f"#{section} canvas").count() > 0
     assert min(page.evaluate(COLOURED_PIXELS)) > 50
 
 
-def test_a_reader_signs_in_and_watches_a_night_become_final(page, stack, short_night, short_night_report, study):
+def test_a_reader_watches_a_night_become_final(page, stack, short_night, short_night_report, study):
     stack.http.put(f"/api/studies/{study}/intake", json={"patient_id": MARKUP}).raise_for_status()
     sender = ManualSender(stack, short_night, study, Lane.LIVE)
     sender.play(until_s=3000)
 
-    assert page.goto(stack.url).status == 401
-    page.get_by_label("Token").fill(stack.token)
-    page.get_by_role("button", name="Sign in").click()
+    sign_in(page, stack, "physician")
+    page.goto(stack.url)
     page.get_by_role("link", name=study, exact=True).click()
     page.locator("#oximetry canvas").first.wait_for()
     assert page.get_by_text("These figures are provisional").is_visible()

@@ -25,7 +25,7 @@ def edit_events(
     if not changes:
         return automatic, {}
     duration_s = len(automatic.has_signal)
-    imported = [event for event in imported if 0 <= event.start_s < duration_s]
+    imported = [_within(event, duration_s) for event in imported if 0 <= event.start_s < duration_s]
     basis = [at for at, change in enumerate(changes) if change.action is Action.USE_IMPORTED_SCORING and imported]
     outcomes = dict.fromkeys(basis, Outcome.APPLIED)
     events = [_marked(event, automatic.events) for event in imported] if basis else list(automatic.events)
@@ -37,8 +37,7 @@ def edit_events(
             continue
         same = _same_events(change.span, events)
         if change.action is Action.ADD_EVENT and change.kind and change.start_s < duration_s:
-            length_s = min(change.duration_s, duration_s - change.start_s)
-            added = _marked(MarkedEvent(change.start_s, length_s, change.kind), same)
+            added = _marked(_within(MarkedEvent(change.start_s, change.duration_s, change.kind), duration_s), same)
             events = [*(event for event in events if event not in same), added]
             by_hand.add(added)
             added_s[at] = added.start_s
@@ -65,6 +64,11 @@ def edit_events(
     counts = scoring.valid & context.counted_seconds(duration_s)
     outcomes |= {at: Outcome.APPLIED if counts[int(s)] else Outcome.NOT_COUNTED for at, s in added_s.items()}
     return scoring, outcomes
+
+
+def _within(event: MarkedEvent, night_s: int) -> MarkedEvent:
+    """A file may give an event no length, and then nothing could overlap it."""
+    return replace(event, duration_s=min(max(event.duration_s, 1), night_s - event.start_s))
 
 
 def _same_events(span: Span, events: Sequence[ScoredEvent]) -> list[ScoredEvent]:
