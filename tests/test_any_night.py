@@ -68,4 +68,4 @@ def test_any_night_gives_a_whole_report(channels, duration_s, annotations, age_y
     stored = msgspec.json.decode(msgspec.json.encode(report), type=sleepward.Report)
     assert stored == report
     assert report.severity.grade == "inconclusive", "under half an hour is too little for a grade"
-    assert "Inconclusive" in render_report(stored, "night", None, served=False)
+    assert "Inconclusive" in render_report(stored, "night", None)

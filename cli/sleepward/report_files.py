@@ -17,7 +17,7 @@ REPORT_HTML = "report.html"
 def write_report(folder: Path, report: Report, recording: Recording, title: str) -> bytes:
     """Returns the JSON."""
     document = msgspec.json.encode(report)
-    page = render_report(report, title, recording.excerpt, served=False)
+    page = render_report(report, title, recording.excerpt)
     write_together(folder, {REPORT_JSON: document + b"\n", REPORT_HTML: page.encode(errors="replace")})
     return document
 

@@ -164,3 +164,10 @@ def test_no_draft_is_written_for_a_study_that_is_not_there_or_is_being_erased(la
     for study in (night, f"{night}-none"):
         assert physician.post(f"/studies/{study}/draft", data={"interpretation": "Severe."}).status_code == 404
         assert not lab.redis.keys(f"study:{study}:*")
+
+
+@pytest.mark.parametrize(("start_s", "duration_s"), [(10, -5e16), (1e16, 10), (10, 1e16)])
+def test_an_imported_event_that_no_night_can_hold_is_refused(lab, scored_night, start_s, duration_s):
+    marks = {"events": [{"start_s": start_s, "duration_s": duration_s, "kind": "hypopnoea"}]}
+
+    assert lab.http.put(f"/api/studies/{scored_night.id}/marks", json=marks).status_code == 422

@@ -1,5 +1,6 @@
 """The API for studies."""
 
+import itertools
 from typing import Annotated
 
 import msgspec
@@ -10,7 +11,9 @@ from sleepward_severity.http.dependencies import AppResources, Resources
 from sleepward_severity.http.review.versions import Version, chosen_document
 from sleepward_severity.patient import MAX_INTAKE_BYTES, parse_intake
 from sleepward_severity.ward.desk import Desk
+from sleepward_shared.errors import SleepwardError
 from sleepward_shared.marks import Marks
+from sleepward_shared.messages import MAX_DURATION_H
 from sleepward_shared.registration import Registration, State, StudyProgress
 from sleepward_shared.runtime.auth import Permission, audit_studies, needs
 from sleepward_shared.runtime.http import StudyId, found, json_response, read_body, read_json
@@ -67,6 +70,8 @@ async def put_intake(study: StudyId, request: Request, resources: AppResources) 
 @router.put("/{study_id}/recording", dependencies=[needs(Permission.SEND)])
 async def put_recording(study: StudyId, request: Request, resources: AppResources) -> Response:
     registration = await read_json(request, Registration, _REGISTRATION_LIMIT_BYTES)
+    recording = registration.recording
+    _check_spans(recording.noted, recording.scored, recording.measured, recording.logged)
     intake = None if registration.intake is None else parse_intake(msgspec.json.encode(registration.intake))
     stored = await Desk(resources.redis, resources.store).register(study, registration, intake)
     return json_response(stored.admission)
@@ -80,7 +85,22 @@ async def get_recording(study: StudyId, resources: AppResources) -> Response:
 @router.put("/{study_id}/marks", dependencies=[needs(Permission.SEND)])
 async def put_marks(study: StudyId, request: Request, resources: AppResources) -> Response:
     marks = await read_json(request, Marks, _REGISTRATION_LIMIT_BYTES)
+    _check_spans(marks)
     return json_response((await resources.store.update(study, lambda stored: stored.with_marks(marks))).progress)
+
+
+def _check_spans(*all_marks: Marks) -> None:
+    """Here and not in their type, so that whatever was once stored still opens."""
+    limit_s = MAX_DURATION_H * 3600
+    for marks in all_marks:
+        context = marks.context
+        kinds = (context.stages, context.arousals, context.therapy, context.lights_on, context.out_of_bed)
+        for span in itertools.chain(marks.events, marks.positions, *kinds):
+            if not (0 <= span.duration_s <= 2 * limit_s and abs(span.start_s) <= limit_s):
+                raise SleepwardError(
+                    f"A mark starts at {span.start_s:g} s and lasts {span.duration_s:g} s. Its length cannot be"
+                    f" negative, and it must lie within {MAX_DURATION_H} hours of the recording's start."
+                )
 
 
 async def _with_processed_s(json_object: bytes, progress: StudyProgress, resources: Resources) -> msgspec.Raw:

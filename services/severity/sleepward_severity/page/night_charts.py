@@ -24,7 +24,7 @@ _KIND_LABELS = {
 
 
 def night_charts(report: Report) -> list[Chart]:
-    charts = [replace(chart, title="Stage", height_px=84) for chart in sleep_charts(report.sleep)]
+    charts = [replace(chart, height_px=84) for chart in sleep_charts(report.sleep)]
     if lanes := _lanes(report):
         charts.append(Chart("Events", "", [], lanes=lanes, height_px=_LANE_PX * len(lanes) + 8))
     charts += [replace(chart, title="SpO₂, %", height_px=120) for chart in oximetry_charts(report.oximetry)]

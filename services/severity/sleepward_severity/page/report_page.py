@@ -22,7 +22,6 @@ def render_report(
     title: str,
     read_excerpt: ExcerptReader | None,
     *,
-    served: bool = False,
     document: Document | None = None,
     signatures: Sequence[Signature] = (),
 ) -> str:

@@ -43,7 +43,10 @@ class Document(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def digest(self) -> str:
         """Of all that a signature vouches for."""
-        about = msgspec.json.encode((self.study, self.started_at, self.intake))
+        answers = msgspec.structs.asdict(self.intake or Intake())
+        # Without the unanswered ones, so that a question that a later release adds changes no digest.
+        given = {name: answer for name, answer in answers.items() if answer is not None}
+        about = msgspec.json.encode((self.study, self.started_at, given), order="sorted")
         return hashlib.sha256(about + self.report_json).hexdigest()[:32]
 
     def report(self) -> Report:

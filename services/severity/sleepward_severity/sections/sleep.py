@@ -71,7 +71,7 @@ def _architecture(night: ScoredNight, hypnogram: tuple[StageSpan, ...]) -> Sleep
     }
     asleep = night.context.counted_seconds(night.duration_s)
     sleep_s, wake_s = int(asleep.sum()), int(in_stage[Stage.WAKE].sum())
-    onset_s = int(asleep.argmax())
+    onset_s = int(asleep.argmax()) if sleep_s else 0
     arousals = sum(0 <= a.start_s < night.duration_s and bool(asleep[int(a.start_s)]) for a in night.context.arousals)
     return SleepSection(
         sleep_s=sleep_s,
