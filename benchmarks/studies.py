@@ -146,7 +146,6 @@ def measure_all(url: str, session: str, token: str) -> None:
         httpx.Client(base_url=url, cookies={SESSION_COOKIE: session}, headers={"Origin": url}, trust_env=False) as web,
         httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, trust_env=False) as api,
     ):
-        web.get("/", timeout=120)
         measure("List, first page", lambda: web.get("/"), "Urgent")
         measure("List, pages 150 to 200", lambda: web.get(f"/?page={choose.randint(150, 200)}"), "MRN-")
         measure(
@@ -175,8 +174,10 @@ def main() -> None:
         try:
             wait_until_ready([redis_server], 60)
             server.start()
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            httpx.get(url, timeout=120, trust_env=False)  # It starts on an empty lab, as a real one does.
             session = asyncio.run(fill(settings, analysed_night(settings, home / "night.edf")))
-            measure_all(f"http://127.0.0.1:{listener.getsockname()[1]}", session, settings.require("api_token"))
+            measure_all(url, session, settings.require("api_token"))
             server.terminate()
             server.join()
         finally:

@@ -95,6 +95,8 @@ class StudyStore:
             fields = _fields(study, current.report_json, headline)
             fields[f"signed:{signature.version}"] = zlib.compress(codec.encode(signed))
             await self._write(transaction, study, headline, fields)
+            # Most signed studies never change again, and need no second copy of their report until they do.
+            transaction.hdel(_key(study_id), "report")
             transaction.sadd(UNCOPIED_KEY, study_id)
             return signed
 
@@ -124,7 +126,8 @@ class StudyStore:
 
     async def report_json(self, study_id: str) -> bytes | None:
         """The report as the study stands now, which may differ from a signed one."""
-        return await self._field(study_id, "report")
+        found = await self.current(study_id)
+        return found[1].report_json if found else None
 
     async def current(self, study_id: str) -> tuple[Study, Document] | None:
         """The study and its unsigned report, of the same moment."""
@@ -203,10 +206,13 @@ class StudyStore:
     @staticmethod
     async def _current(redis: Redis, study_id: str) -> tuple[Study, Document] | None:
         stored, report_json = cast(list[bytes | None], await redis.hmget(_key(study_id), ["study", "report"]))
-        if stored is None or report_json is None:
+        if stored is None:
             return None
         study = codec.decode(_unpacked(stored), Study)
-        return study, Document.of(study, _unpacked(report_json))
+        if report_json:
+            return study, Document.of(study, _unpacked(report_json))
+        signed = cast(bytes | None, await redis.hget(_key(study_id), f"signed:{len(study.review.signatures)}"))
+        return (study, Document.of(study, codec.decode(_unpacked(signed), Document).report_json)) if signed else None
 
     async def _field(self, study_id: str, name: str) -> bytes | None:
         stored = cast(bytes | None, await self._redis.hget(_key(study_id), name))

@@ -15,15 +15,17 @@ PAGE_STUDIES = 50
 MAX_SEARCH_CHARACTERS = 200
 
 # Redis serves nobody else during a script, so a search goes through the studies in short turns.
-_SEARCHED_AT_ONCE = 1000
+_SEARCHED_AT_ONCE = 2500
 _SEARCH = """
 local found = {}
-for _, id in ipairs(redis.call('ZRANGE', KEYS[1], ARGV[1], ARGV[2], 'REV')) do
-  local text = redis.call('HGET', 'study:' .. id, 'search')
+local rows = redis.call('SORT', KEYS[1], 'BY', 'nosort', 'DESC', 'LIMIT', ARGV[1], ARGV[2],
+  'GET', '#', 'GET', 'study:*->search')
+for row = 1, #rows, 2 do
+  local text = rows[row + 1]
   for word = 3, #ARGV do
     if text and not string.find(text, ARGV[word], 1, true) then text = false end
   end
-  if text then found[#found + 1] = id end
+  if text then found[#found + 1] = rows[row] end
 end
 return found
 """
@@ -71,7 +73,7 @@ async def list_studies(redis: Redis, store: StudyStore, shelf: Shelf, text: str,
 async def _search(redis: Redis, shelf: Shelf, words: list[str], shelved: int, wanted: int) -> list[bytes]:
     found: list[bytes] = []
     for start in range(0, shelved, _SEARCHED_AT_ONCE):
-        found += await redis.eval(_SEARCH, 1, shelf.key, start, start + _SEARCHED_AT_ONCE - 1, *words)
+        found += await redis.eval(_SEARCH, 1, shelf.key, start, _SEARCHED_AT_ONCE, *words)
         if len(found) >= wanted:
             break
     return found
