@@ -55,6 +55,7 @@ STUDIES = 10_000
 READ_STUDIES = 40
 REQUESTS = 100
 TARGET_MS = 100
+SEARCH = "Sleepward-Search"
 PHYSICIAN = Author("physician", "A Physician")
 
 
@@ -143,17 +144,19 @@ def measure(name: str, ask: Callable[[], httpx.Response], expected: str) -> None
 def measure_all(url: str, session: str, token: str) -> None:
     choose = random.Random(0)
     with (
-        httpx.Client(base_url=url, cookies={SESSION_COOKIE: session}, headers={"Origin": url}, trust_env=False) as web,
+        httpx.Client(base_url=url, cookies={SESSION_COOKIE: session}, trust_env=False) as web,
         httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, trust_env=False) as api,
     ):
         measure("List, first page", lambda: web.get("/"), "Urgent")
         measure("List, pages 150 to 200", lambda: web.get(f"/?page={choose.randint(150, 200)}"), "MRN-")
         measure(
             "Search for one patient (reads all)",
-            lambda: web.post("/", data={"text": f"mrn-{choose.randrange(STUDIES - READ_STUDIES):06}"}),
+            lambda: web.get("/", headers={SEARCH: f"mrn-{choose.randrange(STUDIES - READ_STUDIES):06}"}),
             "MRN-",
         )
-        measure("Search for a month", lambda: web.post("/", data={"text": f"2022-{choose.randint(1, 12):02}"}), "MRN-")
+        measure(
+            "Search for a month", lambda: web.get("/", headers={SEARCH: f"2022-{choose.randint(1, 12):02}"}), "MRN-"
+        )
         measure("Report, JSON", lambda: api.get(f"/api/studies/read-{choose.randrange(READ_STUDIES)}/report"), "severe")
         measure("Report, page", lambda: web.get(f"/studies/read-{choose.randrange(READ_STUDIES)}"), "AF from")
 

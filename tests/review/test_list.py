@@ -5,6 +5,7 @@ import json
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 import pytest
@@ -22,8 +23,12 @@ def reader(lab):
     return lab.client("technologist")
 
 
+def search(reader, text, **query):
+    return reader.get("/", params=query, headers={"Sleepward-Search": quote(text)}).raise_for_status()
+
+
 def listed(reader, text, shelf="all", page=1):
-    answer = reader.post("/", data={"text": text, "shelf": shelf, "page": page}).raise_for_status()
+    answer = search(reader, text, shelf=shelf, page=page)
     return re.findall(r'<td><a href="/studies/([^"]+)"', answer.text)
 
 
@@ -33,7 +38,7 @@ def test_urgent_studies_come_first_until_they_are_signed(lab, reader, study, sto
     store_night(known_af, age_years=60, known_af=True)
     lab.http.put(f"/api/studies/{waiting}/intake", json={"age_years": 60}).raise_for_status()
     assert listed(reader, study) == [new_af, waiting, known_af]
-    assert "New AF or flutter" in reader.post("/", data={"text": study}).text
+    assert "New AF or flutter" in search(reader, study).text
 
     sign(lab, new_af)
 

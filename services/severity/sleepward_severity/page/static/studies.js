@@ -1,19 +1,18 @@
-// Searches as the reader types, and keeps the list current. The text travels in a request's body, never its address.
+// Searches as the reader types, and keeps the list current. The text travels in a header, never in an address.
 
 const SEARCH_DELAY_MS = 200;
 const LIST_REFRESH_MS = 5000;
-const searchForm = document.getElementById("search");
+const searchBox = document.querySelector("#search input");
 const results = () => document.getElementById("results");
-let wanted = history.state ?? { text: searchForm.text.value, ...results().dataset };
+let wanted = history.state ?? { text: searchBox.value, ...results().dataset };
 let [listTimer, listedAt] = [null, new Date()];
 
 async function showList() {
   const [asked, stale] = [wanted, document.getElementById("stale")];
   try {
-    const request = { signal: AbortSignal.timeout(10000), redirect: "error" };
-    const response = await (asked.text
-      ? fetch("/", { ...request, method: "POST", body: new URLSearchParams(asked) })
-      : fetch(`/?shelf=${asked.shelf}&page=${asked.page}`, request));
+    const headers = { "Sleepward-Search": encodeURIComponent(asked.text) };
+    const request = { headers, signal: AbortSignal.timeout(10000), redirect: "error" };
+    const response = await fetch(`/?shelf=${asked.shelf}&page=${asked.page}`, request);
     if (!response.ok) throw new Error(response.statusText);
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("results");
     if (asked !== wanted) return;
@@ -38,11 +37,7 @@ function want(changes, delayMs = 0) {
   showListIn(delayMs);
 }
 
-searchForm.oninput = () => want({ text: searchForm.text.value.trim(), page: 1 }, SEARCH_DELAY_MS);
-searchForm.onsubmit = (event) => {
-  event.preventDefault();
-  want({ text: searchForm.text.value.trim(), page: 1 });
-};
+searchBox.oninput = () => want({ text: searchBox.value.trim(), page: 1 }, SEARCH_DELAY_MS);
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-page]");
   if (!link || event.ctrlKey || event.metaKey) return;
@@ -51,5 +46,5 @@ document.addEventListener("click", (event) => {
   scrollTo(0, 0);
 });
 
-searchForm.text.value = wanted.text;
+searchBox.value = wanted.text;
 showListIn(wanted.text ? 0 : LIST_REFRESH_MS);
