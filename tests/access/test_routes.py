@@ -60,6 +60,8 @@ def calls(service):
 
 def status_of(client, method, url, headers=None):
     with client.stream(method, url, headers=headers) as answer:
+        if "event-stream" not in answer.headers.get("content-type", ""):
+            answer.read()
         return answer.status_code
 
 
@@ -92,6 +94,9 @@ def test_every_route_lets_in_those_who_may_and_nobody_else(service):
         clients[caller] = server.browser()
         clients[caller].headers["Authorization"] = f"Bearer {token}"
 
+    for client in clients.values():
+        del client.headers["Connection"]
+
     wrong = []
     for route, method, path in sorted(calls(name), key=lambda call: call[0] == "POST /sign-out"):
         allowed = next(who for pattern, who in WHO_MAY.items() if re.fullmatch(pattern, route))
@@ -99,6 +104,8 @@ def test_every_route_lets_in_those_who_may_and_nobody_else(service):
         let_in = {caller for caller, code in codes.items() if code != 403}
         if let_in != allowed or {401, 500} & set(codes.values()):
             wrong.append(f"{route}: lets in {let_in - allowed}, keeps out {allowed - let_in}, {set(codes.values())}")
+    for client in clients.values():
+        client.close()
     assert not wrong, "\n".join(wrong)
 
 

@@ -73,7 +73,7 @@ class AuditLog:
                 if caller in ("", entry.caller):
                     yield position, entry
 
-    async def _at(self, positions: Sequence[bytes]) -> list[bytes]:
+    async def _at(self, positions: Sequence[bytes | str]) -> list[bytes | str]:
         async with self._redis.pipeline(transaction=False) as pipe:
             for position in positions:
                 pipe.lindex(_LOG_KEY, int(position))

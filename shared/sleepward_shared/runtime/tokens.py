@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 import time
+from typing import cast
 
 import msgspec
 from redis.asyncio import Redis
@@ -84,7 +85,7 @@ class Tokens:
             # A revoked token keeps its name, so that a name in the audit log means one token.
             if any(other.name == token.name for other in (await _by_digest(pipe)).values()):
                 raise ConflictError(f"There is or was a token named {token.name}. Choose another name.")
-            pipe.multi()
+            pipe.multi()  # type: ignore[no-untyped-call]
             pipe.hset(_TOKENS_KEY, _digest(secret), msgspec.json.encode(token))
 
         await self._redis.transaction(add, _TOKENS_KEY)
@@ -99,14 +100,18 @@ class Tokens:
         raise NotFoundError("There is no such token.")
 
     async def with_last_use(self) -> list[tuple[Token, float | None]]:
-        used_at_s = {name.decode(): float(at_s) for name, at_s in (await self._redis.hgetall(_LAST_USE_KEY)).items()}
+        used_at_s = {name: float(at_s) for name, at_s in (await _fields(self._redis, _LAST_USE_KEY)).items()}
         tokens = sorted((await _by_digest(self._redis)).values(), key=lambda t: (t.revoked_at_s is not None, t.name))
         return [(token, used_at_s.get(token.name)) for token in tokens]
 
 
 async def _by_digest(redis: Redis) -> dict[str, Token]:
-    stored = await redis.hgetall(_TOKENS_KEY)
-    return {digest.decode(): msgspec.json.decode(token, type=Token) for digest, token in stored.items()}
+    stored = await _fields(redis, _TOKENS_KEY)
+    return {digest: msgspec.json.decode(token, type=Token) for digest, token in stored.items()}
+
+
+async def _fields(redis: Redis, key: str) -> dict[str, bytes]:
+    return {name.decode(): value for name, value in cast("dict[bytes, bytes]", await redis.hgetall(key)).items()}
 
 
 def _digest(secret: str) -> str:

@@ -69,6 +69,6 @@ class Passes:
         return f"{kind.prefix}:{hashlib.sha256(f'{self._stack_token} {secret}'.encode()).hexdigest()}"
 
 
-def _decode(encoded: bytes | None) -> _Pass | None:
+def _decode(encoded: bytes | str | None) -> _Pass | None:
     stored = msgspec.json.decode(encoded, type=_Pass) if encoded else None
     return stored if stored and time.time() < stored.ends_at_s else None

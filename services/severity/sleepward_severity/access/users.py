@@ -99,7 +99,7 @@ class Users:
             has_deputy = any(_is_admin(other) and other.password_hash for other in users.values())
             if _is_admin(before) and not _is_admin(after) and not has_deputy:
                 raise ConflictError(f"{name} is the last admin. First make another, and have them set their password.")
-            pipe.multi()
+            pipe.multi()  # type: ignore[no-untyped-call]
             pipe.hset(_USERS_KEY, name, msgspec.json.encode(after))
             return after
 

@@ -33,6 +33,8 @@ _TITLES_AND_ADVICE: dict[int, tuple[str, str]] = {
 
 def refusal_page(request: Request, code: int, detail: str) -> Response:
     is_signed_out = code == HTTPStatus.UNAUTHORIZED
+    if is_signed_out and request.scope["path"] == "/sign-out":
+        return sign_in_page(request)
     if is_signed_out and is_reading(request):
         query = request.scope["query_string"].decode("latin-1")
         return sign_in_page(request, asked_for=quote(request.scope["path"]) + (f"?{query}" if query else ""))
