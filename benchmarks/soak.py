@@ -1,4 +1,5 @@
 """Plays many simulated nights through a stack of its own, and prints each service's memory as they go by.
+Then it empties that stack's Redis, and times the rebuild.
 
 python benchmarks/soak.py [NIGHTS]
 """
@@ -42,6 +43,11 @@ async def play(recording: Recording, settings: Settings, numbers: range) -> None
     await asyncio.gather(*map(play_one, numbers))
 
 
+async def progress(settings: Settings, study: str) -> None:
+    async with SeverityClient(settings) as severity:
+        await severity.progress(study)
+
+
 def main(folder: Path, nights: int) -> None:
     write_night(folder / "night.edf", Scenario(duration_s=NIGHT_S, events_per_h=30, af_burden=0.2))
     recording, per_round = open_recording([folder / "night.edf"]), nights // ROUNDS
@@ -56,6 +62,11 @@ def main(folder: Path, nights: int) -> None:
             memory_mb = [round(service.memory_info().rss / 1e6) for service in services]
             redis_mb = round(redis.info("memory")["used_memory"] / 1e6, 1)
             print(played, *memory_mb, round(working_bytes / 1e3), redis_mb, sep=" | ", flush=True)
+
+        began_s = time.monotonic()
+        redis.flushdb()
+        asyncio.run(progress(stack.settings, "night-0"))
+        print(f"Redis emptied; {played} studies were back after {time.monotonic() - began_s:.1f} s")
 
 
 if __name__ == "__main__":

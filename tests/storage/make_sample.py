@@ -6,6 +6,7 @@ Never replace a sample.
 
 import asyncio
 import json
+import re
 import shutil
 import sys
 import tarfile
@@ -62,6 +63,30 @@ def store_nights(stack, folder, prefix):
     return [(topic, codec.encode(message)) for topic, message in rest], analyzed(night)
 
 
+def work_in_the_lab(stack, prefix):
+    """Returns what the API then answers, by its path."""
+    physician, adult, pushed = stack.client("physician"), f"/studies/{prefix}-adult", f"/api/studies/{prefix}-pushed"
+
+    def post(path, **content):
+        assert physician.post(path, **content).status_code in (200, 201, 204, 303), path
+
+    alert, *_ = stack.until(lambda: physician.get(f"{pushed}/alerts").json())
+    post(f"{pushed}/alerts/{alert['id']}/acknowledge")
+    post(f"{pushed}/notes", json={"kind": "out_of_bed"})
+    post("/api/admissions", json={"bed": "9", "intake": {"patient_id": "simulated-admitted"}, "confirmed": True})
+    event = stack.report(f"{prefix}-adult")["respiration"]["events"][0]
+    post(f"/api{adult}/edits", json={"action": "reject_event", **{k: event[k] for k in ("start_s", "duration_s")}})
+    digest = re.search(r'name="digest" value="(\w+)"', physician.get(f"{adult}/sign").text)[1]
+    post(f"{adult}/sign", data={"digest": digest, "version": 1, "interpretation": "A simulated night."})
+    post(f"{adult}/draft", data={"interpretation": "A second thought."})
+    physician.get("/labelling").raise_for_status()
+    post("/labelling/answer", data={"number": 0, "label": "af"})
+    stack.http.put(f"/api/studies/{prefix}-erased/intake", json={}).raise_for_status()
+    stack.http.delete(f"/api/studies/{prefix}-erased").raise_for_status()
+    paths = (f"{pushed}/alerts", f"{pushed}/notes", f"/api{adult}/signatures")
+    return {path: physician.get(path).raise_for_status().json() for path in paths}
+
+
 async def kafka_messages(settings):
     async with AIOKafkaConsumer(*ALL_TOPICS, **connection_options(settings), auto_offset_reset="earliest") as consumer:
         messages = []
@@ -78,6 +103,7 @@ def main(target):
         with LocalStack(Settings(home=folder / "home"), port=0) as local:
             stack = Stack(local)
             unsent, final_report = store_nights(stack, folder, prefix)
+            answers = work_in_the_lab(stack, prefix)
             messages = asyncio.run(kafka_messages(stack.settings))
             names = stack.redis.keys()
             keys = stack.redis.eval(READ_KEYS, len(names), *names)
@@ -86,6 +112,7 @@ def main(target):
         shutil.copytree(stack.settings.archive_dir, sample / "archive")
         (sample / "redis.msgpack").write_bytes(msgspec.msgpack.encode(keys))
         (sample / "kafka.msgpack").write_bytes(msgspec.msgpack.encode({"sent": messages, "unsent": unsent}))
+        (sample / "answers.json").write_text(json.dumps(answers))
         (sample / "reports.json").write_text(json.dumps({"stored": reports, "final_of_running": final_report}))
         with tarfile.open(target, "x:xz") as packed:
             packed.add(sample, ".", filter=lambda member: member.replace(uid=0, gid=0, uname="", gname="", deep=False))

@@ -78,6 +78,7 @@ def test_a_backup_restores_everything_into_a_new_home(own_lab, backup, tmp_path,
     assert "Studies: 2" in run(home, "backup", tmp_path / "of-a-stopped-stack.zip").stdout
 
 
+@pytest.mark.slow
 def test_an_older_backup_brings_back_no_erased_study_and_undoes_no_newer_change(own_lab, backup, tmp_path, monkeypatch):
     lab, home = own_lab, tmp_path / "home"
     lab.http.delete("/api/studies/regretted").raise_for_status()

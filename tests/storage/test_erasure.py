@@ -18,6 +18,7 @@ def lab(own_lab, nap):
         own_lab.add_night(study, nap, intake=Intake(patient_id=patient))
         sign(own_lab, study)
         own_lab.http.put(f"/api/studies/{study}/intake", json={"patient_id": patient, "bmi": 30}).raise_for_status()
+    own_lab.redis.rpush("labelling:order", STUDY, "to-forge", STUDY)
     return own_lab
 
 

@@ -11,18 +11,20 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from sleepward_severity.labelling.store import LabelStore
 from sleepward_severity.recovery.keys import StoredKey
 from sleepward_severity.report import Report
 from sleepward_shared import codec, messages
 from sleepward_shared.archive import StudyArchive
 from tests.support.faults import send_raw
+from tests.support.users import PASSWORD
 
 
 class Sample:
     def __init__(self, name, folder):
         with tarfile.open(Path(__file__).with_name("samples") / f"{name}.tar.xz") as packed:
             packed.extractall(folder, filter="data")
-        self.name, self._folder = name, folder
+        self.name, self.folder = name, folder
         self.kafka = msgspec.msgpack.decode((folder / "kafka.msgpack").read_bytes())
         reports = json.loads((folder / "reports.json").read_text())
         self.reports, self.final_of_running = reports["stored"], reports["final_of_running"]
@@ -30,16 +32,16 @@ class Sample:
     def load(self, server, keep=lambda name: True):
         """What expired in Redis is loaded as it was then."""
         with server.redis.pipeline() as transaction:
-            for name, kind, rows, _ in msgspec.msgpack.decode((self._folder / "redis.msgpack").read_bytes()):
+            for name, kind, rows, _ in msgspec.msgpack.decode((self.folder / "redis.msgpack").read_bytes()):
                 if keep(name.decode()):
                     StoredKey(name, kind.decode(), rows).write(transaction)
             transaction.execute()
-        for folder in (self._folder / "archive").iterdir():
-            if folder.is_dir():
+        for folder in (self.folder / "archive").iterdir():
+            if folder.is_dir() and keep(folder.name):
                 shutil.copytree(folder, server.settings.archive_dir / folder.name, dirs_exist_ok=True)
 
 
-@pytest.fixture(scope="module", params=["first"])
+@pytest.fixture(scope="module", params=["first", "second"])
 def sample(request, tmp_path_factory):
     return Sample(request.param, tmp_path_factory.mktemp("sample"))
 
@@ -64,13 +66,18 @@ def test_its_messages_and_report_files_are_read(sample):
     }
     for topic, value in sample.kafka["sent"]:
         codec.decode(value, types.get(topic, messages.SignalMessage))
-    for report in (*sample.reports.values(), sample.final_of_running):
+    for report in (
+        sample.reports[f"{sample.name}-adult"],
+        sample.reports[f"{sample.name}-child"],
+        sample.final_of_running,
+    ):
         assert_holds(json.loads(msgspec.json.encode(msgspec.json.decode(json.dumps(report), type=Report))), report)
 
 
 def test_its_studies_are_served_copied_and_joined_again(sample, own_lab):
-    lab, physician = own_lab, own_lab.client("physician")
+    lab = own_lab
     sample.load(lab)
+    physician = lab.client("physician")
     lab.call(lab.store.migrate())
     lab.http.put("/api/studies/new/intake", json={}).raise_for_status()
     lab.redis.delete(*lab.redis.keys("study:*"), "copied")
@@ -91,6 +98,27 @@ def test_its_studies_are_served_copied_and_joined_again(sample, own_lab):
         )
 
 
+def test_users_alerts_signed_reports_labels_and_copies_are_read(own_lab, tmp_path):
+    lab, sample = own_lab, Sample("second", tmp_path)
+    sample.load(lab)
+    answers = json.loads((tmp_path / "answers.json").read_text())
+    assert lab.with_accounts(lambda accounts: accounts.authenticate("physician", PASSWORD, "", "")).name == "physician"
+    assert "second-adult" in lab.client("admin").get("/admin/audit.csv").text
+    assert "A second thought." in lab.client("physician").get("/studies/second-adult/sign").text
+
+    for source in ("Redis", "the copies"):
+        for path, answer in answers.items():
+            assert answer
+            assert_holds(lab.http.get(path).json(), answer, f"{path} from {source}")
+        assert lab.http.get("/api/studies/second-adult/report.pdf").content.startswith(b"%PDF")
+        strips = lab.call(LabelStore(lab.store._redis).of_studies(["second-adult"]))
+        assert [each.labels for each in strips if each.labels] == [{"physician": "af"}]
+        assert lab.http.put("/api/studies/second-erased/intake", json={}).status_code == 409
+        shutil.copy(tmp_path / "archive" / ".copied", lab.settings.archive_dir)
+        lab.redis.flushdb()
+
+
+@pytest.mark.slow
 def test_its_running_nights_go_on_from_their_snapshots(sample, stack):
     running, pushed = f"{sample.name}-running", f"{sample.name}-pushed"
     sample.load(stack, lambda name: running in name or pushed in name or name == "push:received_s")

@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from fastapi import Depends, Request, status
-from fastapi.responses import JSONResponse
 from redis.exceptions import RedisError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sleepward_severity.recovery.keeper import Keeper
+from sleepward_shared.runtime.gate import REDIS_OUTAGE
 
 _MONITORING_PATHS = ("/alive", "/health", "/metrics")
 
@@ -31,7 +31,9 @@ class RecoveryGate:
         try:
             await self._keeper.ready()
         except RedisError:
-            outage = JSONResponse({"detail": "Redis does not answer. Try again."}, status.HTTP_503_SERVICE_UNAVAILABLE)
+            outage: ASGIApp = scope["app"].state.refuse(
+                Request(scope), status.HTTP_503_SERVICE_UNAVAILABLE, REDIS_OUTAGE
+            )
             return await outage(scope, receive, send)
 
         async def copy_and_send(message: Message) -> None:
