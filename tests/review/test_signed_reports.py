@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sleepward_severity.study import Study
 from sleepward_shared.erasure import ERASED_KEY
+from sleepward_shared.messages import Finding
 from tests.support.signing import sign
 
 MARKUP = '</textarea><script>document.title="x"</script>'
@@ -171,3 +172,17 @@ def test_an_imported_event_that_no_night_can_hold_is_refused(lab, scored_night, 
     marks = {"events": [{"start_s": start_s, "duration_s": duration_s, "kind": "hypopnoea"}]}
 
     assert lab.http.put(f"/api/studies/{scored_night.id}/marks", json=marks).status_code == 422
+
+
+def test_the_pages_open_for_a_study_without_a_recording_and_for_one_that_failed(lab, study, scored_night, physician):
+    lab.http.put(f"/api/studies/{study}/intake", json={"age_years": 60}).raise_for_status()
+    assert "No recording has arrived yet" in physician.get(f"/studies/{study}/sign").text
+    assert physician.get(f"/studies/{study}/review").status_code == 404
+    scoring = scored_night.scoring
+    failures = {stream: Finding.failed(scoring.run, stream, "It broke.") for stream in scoring.findings}
+
+    lab.call(lab.store.update(study, lambda stored: replace(stored, scoring=replace(scoring, findings=failures))))
+
+    assert "It broke." in physician.get(f"/studies/{study}").text
+    assert physician.get(f"/studies/{study}/review.json").json()["findings"] == []
+    assert f"/studies/{study}" in physician.get("/?shelf=failed").text

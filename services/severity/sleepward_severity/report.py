@@ -45,8 +45,8 @@ _ONCE_ENDED = "This is judged once the whole night has been analysed."
 _NO_GRADE_BECAUSE = {
     State.AWAITING_RECORDING: "No recording has arrived yet, and intake alone gives no grade.",
     State.STREAMING: "The night is graded once it has ended.",
-    State.RESCORING: "The night is being scored again, as the patient's age or the night's marks changed.",
-    State.FAILED: "An analyser could not finish, so the night is not graded. Replay it to try again.",
+    State.RESCORING: "The night is being scored from the archive.",
+    State.FAILED: "An analyser could not finish, so the night is not graded. Score it again at the desk, or replay it.",
 }
 
 

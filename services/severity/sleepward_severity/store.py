@@ -30,7 +30,7 @@ from sleepward_shared.analyser import ModelPaths
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.errors import ConflictError, ErasedError, NotFoundError
 from sleepward_shared.messages import Lane
-from sleepward_shared.registration import State, StudyProgress
+from sleepward_shared.registration import StudyProgress
 from sleepward_shared.study_keys import LOST_KEY, UNCOPIED_KEY
 
 logger = logging.getLogger(__name__)
@@ -192,7 +192,7 @@ class StudyStore:
     async def _write(transaction: Pipeline, study: Study, headline: Headline, fields: _Fields) -> None:
         created_s = await transaction.zscore(_INDEX_KEY, study.id) or time.time()
         transaction.multi()  # type: ignore[no-untyped-call]
-        transaction.hset(_key(study.id), mapping=fields)
+        transaction.hset(_key(study.id), items=[each for field in fields.items() for each in field])
         if study.continued_as:
             for key in INDEX_KEYS:
                 transaction.zrem(key, study.id)
@@ -200,7 +200,7 @@ class StudyStore:
             transaction.zadd(_INDEX_KEY, {study.id: created_s}, nx=True)
             shelve(transaction, headline, created_s)
         (transaction.sadd if study.is_waiting else transaction.srem)(WAITING_KEY, study.id)
-        is_live = study.scoring and study.scoring.lane is Lane.LIVE and study.scoring.state is State.STREAMING
+        is_live = study.scoring and study.scoring.lane is Lane.LIVE and study.scoring.awaits_samples
         (transaction.sadd if is_live else transaction.srem)(LIVE_KEY, study.id)
 
     @staticmethod

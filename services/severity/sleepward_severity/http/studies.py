@@ -13,10 +13,10 @@ from sleepward_severity.patient import MAX_INTAKE_BYTES, parse_intake
 from sleepward_severity.ward.desk import Desk
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.marks import Marks
-from sleepward_shared.messages import MAX_DURATION_H
 from sleepward_shared.registration import Registration, State, StudyProgress
 from sleepward_shared.runtime.auth import Permission, audit_studies, needs
 from sleepward_shared.runtime.http import StudyId, found, json_response, read_body, read_json
+from sleepward_shared.signals import MAX_DURATION_H
 
 router = APIRouter(prefix="/studies")
 

@@ -24,8 +24,7 @@ let view = null;
 let chosen = null; // A finding, or a dragged stretch, which has no kind.
 let shown = { startS: 0, mode: "breathing" };
 let stretch = null;
-let isSending = false;
-let viewsAsked = 0;
+let lastChange = Promise.resolve();
 
 const endOf = (span) => span.start_s + span.duration_s;
 const covers = (span, timeS) => span.start_s <= timeS && timeS <= endOf(span);
@@ -54,11 +53,9 @@ async function ask(path, request = {}) {
   return answer;
 }
 
-// Only the answer to the latest request is shown, so that a slow refresh cannot take an edit off the screen.
 async function loadView(path = "review.json", request = {}) {
-  const asked = ++viewsAsked;
   const fresh = await ask(path, request);
-  if (asked !== viewsAsked || fresh.digest === view?.digest) return;
+  if (fresh.digest === view?.digest) return;
   view = fresh;
   if (chosen?.kind) chosen = view.findings.find((finding) => isSame(finding, chosen)) ?? null;
   showView();
@@ -152,13 +149,14 @@ function paintTraces() {
   const left = view.left_out.map((span) => ({ ...span, colour: "grey", roles: span.stream && rolesOf(span.stream) }));
   const dragged = chosen && !chosen.kind ? [{ ...chosen, colour: "green", selected: true }] : [];
   const freePx = innerHeight - part("traces").getBoundingClientRect().top - scrollY - 58;
-  viewer.rowPx = Math.min(isCardiac ? 320 : 140, Math.max(40, Math.floor(freePx / Math.max(1, traces.length))));
+  viewer.rowPx = Math.min(isCardiac ? 220 : 140, Math.max(40, Math.floor(freePx / Math.max(1, traces.length))));
   viewer.draw({ ...stretch, traces }, [...left, ...spans, ...dragged]);
 }
 
 async function show(startS, mode = shown.mode) {
   const asked = (shown = { startS: Math.max(0, Math.min(startS, view.duration_s - windowS[mode])), mode });
   part("traces").className = "loading";
+  viewer.drag = null; // It would end in another stretch than it began in.
   showChosen();
   try {
     const fetched = await fetchStretch(study, asked.startS, windowS[mode], { points: mode === "cardiac" ? 4000 : 2000 });
@@ -213,29 +211,39 @@ function pickAt(timeS) {
   showChosen();
 }
 
+// Requests wait their turn, so that keys pressed faster than the server answers are neither lost nor reordered.
+function inTurn(deed) {
+  const done = lastChange.then(deed);
+  lastChange = done.catch(() => {});
+  return done;
+}
+
 async function change(path, request, done) {
-  if (isSending) return say("The last edit is still being saved. Press the key again.", true);
-  isSending = true;
   try {
     await loadView(path, request);
-    say(done);
+    if (!part("message").className) say(done);
   } catch (error) {
     say(`Not saved. ${error.message}`, true);
     await loadView().catch(() => {});
   }
-  isSending = false;
 }
 
 async function sendEdit(edit) {
   const dragged = chosen?.kind ? null : chosen;
-  await change("edits", { method: "POST", body: JSON.stringify(edit) }, "Saved.");
+  say("");
+  await inTurn(() => change("edits", { method: "POST", body: JSON.stringify(edit) }, "Saved."));
   if (!dragged || chosen !== dragged || part("message").className) return;
   chosen = view.findings.find((finding) => finding.start_s === dragged.start_s) ?? null;
   showChosen();
 }
 
-function undoEdit(edit) {
-  if (edit) change(`edits/${edit.id}`, { method: "DELETE" }, "Undone.");
+// With no edit given, the reader's own last one.
+function undoEdit(given) {
+  say("");
+  inTurn(() => {
+    const edit = given ?? view.edits.findLast((each) => each.is_mine);
+    return edit && change(`edits/${edit.id}`, { method: "DELETE" }, "Undone.");
+  });
 }
 
 const KEYS = {
@@ -248,7 +256,7 @@ const KEYS = {
   "+": () => zoom(-1),
   "=": () => zoom(-1),
   "-": () => zoom(1),
-  u: () => mayEdit() && undoEdit(view.edits.findLast((edit) => edit.is_mine)),
+  u: () => mayEdit() && undoEdit(),
   escape: () => pickAt(-1),
 };
 
@@ -276,7 +284,7 @@ part("filter").onchange = () => {
 async function keepCurrent() {
   try {
     const isFirst = !view;
-    if (!isSending) await loadView();
+    await inTurn(loadView);
     if (isFirst) goTo(main.dataset.atS ? Number(main.dataset.atS) : (view.findings[0]?.start_s ?? 0));
     part("stale").hidden = true;
   } catch (error) {
