@@ -5,6 +5,7 @@ python benchmarks/screenshots.py [FOLDER]
 
 import asyncio
 import io
+import logging
 import secrets
 import shutil
 import sys
@@ -63,15 +64,17 @@ async def take_pictures(settings: Settings, folder: Path) -> None:
         await page.goto("/studies/simulated-night")
         await save(page, folder / "report.png")
 
-        playing = asyncio.create_task(play_ward(settings, (*BEDS, *MORE_BEDS)))
+        playing = asyncio.create_task(play_ward(settings, (*MORE_BEDS, *BEDS)))
         await page.goto("/ward")
         await page.click("h1")
-        await page.wait_for_selector("#alerts li.high")
+        await page.wait_for_selector("#alerts li.high:has-text('SpO2')")
+        await page.wait_for_selector("#tiles:not(:has(.old, [data-part=age].doubt))")
         await save(page, folder / "ward.png")
         playing.cancel()
 
 
 if __name__ == "__main__":
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)
     images = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parents[1] / "docs/images")
     images.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as home, LocalStack(Settings(home=Path(home)), port=0) as stack:

@@ -21,7 +21,7 @@ from sleepward_shared.messages import Lane
 from sleepward_shared.registration import Admitting, NightClock, State, StudyProgress
 from sleepward_shared.settings import Settings, load_settings
 
-HEAD_START_S = 3 * 3600  # So that there is something to look at.
+HEAD_START_S = 5400  # So that there is something to look at.
 
 
 class DemoBed(NamedTuple):
@@ -40,7 +40,7 @@ BEDS = (
     DemoBed(
         "Demo 2",
         {"patient_id": "SIM-2", "age_years": 71, "sex": "male", "bmi": 28, "known_af": True},
-        Scenario(seed=2, events_per_h=20, loop_gain=0.5, af_burden=0.6),
+        Scenario(seed=2, events_per_h=20, loop_gain=0.5, af_burden=0.8),
     ),
     DemoBed(
         "Demo 3",
@@ -79,13 +79,12 @@ async def _study_in(bed: DemoBed, severity: SeverityClient) -> StudyProgress:
     return await severity.admit(Admitting(bed.intake, bed.name, confirmed=True, simulated=True))
 
 
-async def _play_bed(bed: DemoBed, settings: Settings, severity: SeverityClient) -> None:
-    study = await _study_in(bed, severity)
-    if bed.scenario is None:
-        return
-    path = settings.home / "demo" / f"simulated-bed-{bed.scenario.seed}.edf"
+async def _play_bed(
+    bed: DemoBed, scenario: Scenario, study: StudyProgress, settings: Settings, severity: SeverityClient
+) -> None:
+    path = settings.home / "demo" / f"simulated-bed-{scenario.seed}.edf"
     path.parent.mkdir(exist_ok=True)
-    await asyncio.to_thread(write_bed, path, bed.scenario, bed.hypoventilates_at_s)
+    await asyncio.to_thread(write_bed, path, scenario, bed.hypoventilates_at_s)
     recording = open_recording([path])
     while True:
         clock = NightClock(datetime.now() - timedelta(seconds=max(HEAD_START_S, study.analysed_s)))
@@ -103,8 +102,20 @@ async def _play_bed(bed: DemoBed, settings: Settings, severity: SeverityClient) 
 
 
 async def play_ward(settings: Settings, beds: Iterable[DemoBed] = BEDS) -> None:
-    async with SeverityClient(settings) as severity:
-        await asyncio.gather(*(_play_bed(bed, settings, severity) for bed in beds))
+    async with SeverityClient(settings) as severity, asyncio.TaskGroup() as playing:
+        admitted = [(bed, await _study_in(bed, severity)) for bed in beds]
+        for bed, study in admitted:
+            if bed.scenario:
+                playing.create_task(_play_bed(bed, bed.scenario, study, settings, severity))
+                # One head start at a time: all at once would put a slow machine so far behind that it alerts.
+                await _until_caught_up(study, severity)
+
+
+async def _until_caught_up(study: StudyProgress, severity: SeverityClient) -> None:
+    with contextlib.suppress(NotFoundError):
+        while study.analysed_s < HEAD_START_S - 600 and not study.state.is_settled:
+            await asyncio.sleep(0.5)
+            study = await severity.progress(study.study)
 
 
 if __name__ == "__main__":

@@ -69,8 +69,11 @@ class Scoring(msgspec.Struct, frozen=True):
 
     @property
     def analysed_s(self) -> float:
-        """How far the slowest stream that can still move has come."""
-        findings = [self.findings.get(stream) for stream in self.recording.streams]
+        return self.reach_s(*Stream)
+
+    def reach_s(self, *streams: Stream) -> float:
+        """How far the slowest of them that can still move has come."""
+        findings = [self.findings.get(stream) for stream in self.recording.streams if stream in streams]
         return min((f.position_s if f else 0.0 for f in findings if not (f and f.failure)), default=0.0)
 
     @property
@@ -145,7 +148,9 @@ class Study(msgspec.Struct, frozen=True):
 
     @property
     def bedside(self) -> Bedside:
-        return Bedside(self.stay.admitted_at if self.stay else None, self.has_identity_conflict, self.logbook.states())
+        admitted_at = self.stay.admitted_at if self.stay else None
+        scored_s = self.scoring.reach_s(Stream.RESPIRATION, Stream.OXIMETRY) if self.scoring else 0.0
+        return Bedside(admitted_at, self.has_identity_conflict, self.logbook.states(), scored_s)
 
     @property
     def progress(self) -> StudyProgress:

@@ -42,11 +42,12 @@ class Reassignment(msgspec.Struct, frozen=True):
 
 
 class Bedside(msgspec.Struct, frozen=True):
-    """What a tile shows of the desk's work."""
+    """What a tile shows of a study, besides its figures."""
 
     admitted_at: datetime | None = None
     has_identity_conflict: bool = False
     states: tuple[str, ...] = ()
+    scored_s: float = 0.0  # How far the index and the loop gain reach, which a slow ECG does not hold back.
 
 
 def bed_name(typed: str) -> str | None:

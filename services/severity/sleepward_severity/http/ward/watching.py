@@ -76,6 +76,7 @@ async def bed_night(study: StudyId, desk: TheDesk, resources: AppResources) -> R
     stored = await desk.study(study)
     night = {
         "study": stored.id,
+        "scored_s": stored.bedside.scored_s,
         "began_at": stored.logbook.start_of(stored.scoring.recording) if stored.scoring else None,
         "notes": [
             {"at": note.at, "time_s": note.time_s, "label": note.label, "text": note.text} for note in stored.notes

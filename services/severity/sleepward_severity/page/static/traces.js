@@ -135,9 +135,12 @@ class TraceViewer {
     rows.forEach((row) => pen.fillRect(leftPx, TRACE_LABELS_PX + row * this.rowPx, widthPx, this.rowPx));
     pen.globalAlpha = 1;
     if (span.selected) pen.strokeRect(leftPx, TRACE_LABELS_PX + rows[0] * this.rowPx, widthPx, (rows.at(-1) - rows[0] + 1) * this.rowPx);
-    if (!span.label || leftPx < this.labelledToPx) return;
-    pen.fillText(span.label, leftPx, TRACE_LABELS_PX / 2);
-    this.labelledToPx = leftPx + pen.measureText(span.label).width + 6;
+    if (!span.label) return;
+    const labelPx = pen.measureText(span.label).width;
+    const fromPx = Math.min(leftPx, this.element.clientWidth - labelPx);
+    if (fromPx < this.labelledToPx) return;
+    pen.fillText(span.label, fromPx, TRACE_LABELS_PX / 2);
+    this.labelledToPx = fromPx + labelPx + 6;
   }
 
   paintTrace(pen, trace, topPx) {

@@ -6,17 +6,18 @@ const TUNES = { critical: [[880, 880, 880, 1175, 1175], 2.5], high: [[784, 784, 
 
 const isCalling = (alert) => !alert.acknowledged_at && !alert.superseded;
 const isOpen = (alert) => !alert.superseded && (alert.end_s === null || !alert.acknowledged_at);
+const isOver = (alert) => alert.end_s !== null && alert.kind !== "split_night";
 const kindName = (alert) => (alert.kind === "af" ? "AF" : alert.kind.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase()));
 
-function fillAlert(element, alert, heading, watchdog) {
+function fillAlert(element, alert, heading, watchdog, isSimulated = false) {
   const parts = element.parts;
   element.className = `${alert.priority} ${isCalling(alert) ? "calls" : isOpen(alert) ? "" : "past"}`;
   show(parts.bed, heading);
   parts.bed.href = `/studies/${alert.study}/bed`;
   show(parts.priority, alert.priority);
   show(parts.text, alert.text);
-  const course = alert.superseded ? "superseded" : alert.end_s === null ? "still going on" : "over";
-  const facts = [timeOfDay(alert.raised_at), course, alert.occurrences > 1 && `${alert.occurrences} times`, alert.acknowledged_by && `acknowledged by ${alert.acknowledged_by}`];
+  const course = alert.superseded ? "superseded" : alert.end_s === null ? "ongoing" : "over";
+  const facts = [isSimulated && "Simulated", timeOfDay(alert.raised_at), alert.kind !== "split_night" && course, alert.occurrences > 1 && `${alert.occurrences} times`, alert.acknowledged_by && `acknowledged by ${alert.acknowledged_by}`];
   show(parts.when, facts.filter(Boolean).join(" · "));
   if (!parts.acknowledge) return;
   parts.acknowledge.hidden = !isCalling(alert);

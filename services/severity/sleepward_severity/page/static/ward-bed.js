@@ -1,7 +1,7 @@
 // One bed: its newest signals over the night so far, with its alerts and notes.
 
 const STUDY = document.body.dataset.study;
-const NIGHT_EVERY_MS = 10000;
+const NIGHT_EVERY_MS = 5000;
 const ECG_S = 10;
 const SLOW_ROLES = ["nasal_pressure", "thermal_flow", "airflow", "pap_flow", "pap_pressure", "belt_sum", "thorax", "abdomen", "spo2"];
 const EVENT_MARKS = { obstructive_apnoea: ["Obstructive", "red"], central_apnoea: ["Central", "purple"], mixed_apnoea: ["Mixed", "purple"], apnoea: ["Apnoea", "red"], hypopnoea: ["Hypopnoea", "orange"] };
@@ -34,7 +34,9 @@ function marks() {
   });
   const episodes = (night.report.ecg.episodes ?? []).map((episode) => ({ ...episode, label: "AF", colour: "red", roles: ["ecg", "heart_rate"] }));
   const notes = night.notes.filter((note) => note.time_s !== null).map((note) => ({ start_s: note.time_s, duration_s: 0, label: note.label, colour: "ink" }));
-  return [...events, ...episodes, ...notes];
+  // Without this, a stretch that the analysis has not reached would pass for one without events.
+  const pending = { start_s: night.scored_s, duration_s: recordedS() - night.scored_s, label: "Not scored yet", colour: "grey", roles: [...SLOW_ROLES.slice(0, -1), "events"] };
+  return [...events, ...episodes, ...notes, ...(now.tile && pending.duration_s > 0 ? [pending] : [])];
 }
 
 async function showSignals() {

@@ -106,12 +106,12 @@ function fillTile(element, { headline, status, ages_s, question }, alerts, watch
   value(parts.rhythm, RHYTHMS[status.rhythm], isOld("ecg"), status.rhythm === "no_af" ? "" : "doubt");
   show(parts.heart, status.heart_rate_bpm === null || isOld("ecg") ? "Rhythm" : `ECG ${status.heart_rate_bpm.toFixed(0)}/min`);
 
-  const figuresAreOld = watchdog.isLost || Math.max(...Object.values(status.streams).map((each) => each.position_s)) - headline.position_s > FIGURES_OLD_AFTER_S;
+  const figuresAreOld = watchdog.isLost || Math.max(...Object.values(status.streams).map((each) => each.position_s)) - headline.bedside.scored_s > FIGURES_OLD_AFTER_S;
   show(parts["index-name"], `${headline.index ?? "Events"}${PERIODS[headline.period] ?? ""}, /h`);
   value(parts.index, headline.events_per_h === null ? null : `${headline.lower_bound ? "≥ " : ""}${headline.events_per_h.toFixed(1)}`, figuresAreOld);
   show(parts["gain-name"], `Loop gain${headline.lg1 === null ? "" : `, ${GAIN_METHODS[headline.loop_gain_method]}`}`);
   value(parts.gain, headline.lg1?.toFixed(2), figuresAreOld);
-  show(parts.reach, headline.position_s ? `Up to ${hoursMinutes(headline.position_s)} h${headline.analysed_s ? `, index over ${hoursMinutes(headline.analysed_s)} h` : ""}` : "No figures yet");
+  show(parts.reach, headline.bedside.scored_s ? `Up to ${hoursMinutes(headline.bedside.scored_s)} h${headline.analysed_s ? `, index over ${hoursMinutes(headline.analysed_s)} h` : ""}` : "No figures yet");
 
   const faults = status.rhythm === "af" && !isOld("ecg") ? ["AF"] : [];
   for (const [sensor, [name, stream]] of Object.entries(SENSORS)) {
@@ -120,7 +120,7 @@ function fillTile(element, { headline, status, ages_s, question }, alerts, watch
     if (state === "off" || state === "poor") faults.push(`${name} ${state}`);
   }
   const doubt = QUESTIONS[question] ?? (isDense ? faults.join(", ") : "");
-  show(parts.message, worst ? kindName(worst) : doubt || headline.bedside.states.join(" · "), !worst && doubt ? "doubt" : "");
+  show(parts.message, worst ? `${kindName(worst)}${isOver(worst) ? ", over" : ""}` : doubt || headline.bedside.states.join(" · "), !worst && doubt ? "doubt" : "");
   const ageS = Math.max(...streams.map((stream) => ages_s[stream] ?? Infinity)) + watchdog.silentS;
   const age = Number.isFinite(ageS) ? `${ageText(ageS)}${isDense ? "" : " old"}` : isSilent ? "No data" : "Data missing";
   const isLate = isSilent || streams.some(isOld);

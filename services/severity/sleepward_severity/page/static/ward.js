@@ -59,7 +59,7 @@ function showWard() {
   showEach(byId("tiles"), "tile-template", snapshot.tiles, (tile) => tile.headline.study, (element, tile) =>
     fillTile(element, tile, alerts.filter((alert) => alert.study === tile.headline.study), watchdog, isDense));
   showEach(byId("alerts"), "alert-template", snapshot.alerts, ({ alert }) => `${alert.study} ${alert.id}`, (element, { alert, bed, simulated }) =>
-    fillAlert(element, alert, `${bedName(bed, alert.study)}${simulated ? " (simulated)" : ""}`, watchdog));
+    fillAlert(element, alert, bedName(bed, alert.study), watchdog, simulated));
   const live = snapshot.tiles.filter((tile) => tile.status).length;
   show(byId("summary"), `${live} recording · ${snapshot.tiles.length - live} waiting${isDense && live ? " · each tile shows SpO₂ and pulse" : ""}`);
   show(byId("no-alerts"), watchdog.isLost ? "Not known: the connection is lost." : alerts.length ? "" : "None is open.");
