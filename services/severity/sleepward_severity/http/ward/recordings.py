@@ -64,5 +64,7 @@ async def end_study(study_id: str, desk: Desk, resources: Resources, by: str) ->
         return await desk.change(study.id, partial(steps.with_closure, by=by, now=now))
     archive = StudyArchive(resources.settings.archive_dir, scoring.run)
     archived_s = await asyncio.to_thread(steps.archived_s, archive, scoring.recording.streams)
-    received_s = max(archived_s, scoring.analysed_s)
+    # The archive may be behind the workers, and the rescoring waits for it.
+    live = await desk.alerts.status(study.id)
+    received_s = max(archived_s, scoring.analysed_s, live.processed_s if live else 0.0)
     return await desk.change(study.id, partial(steps.ended, received_s=received_s, by=by, now=now))
