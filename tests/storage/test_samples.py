@@ -79,15 +79,17 @@ def test_its_studies_are_served_copied_and_joined_again(sample, own_lab):
     sample.load(lab)
     physician = lab.client("physician")
     lab.call(lab.store.migrate())
-    lab.http.put("/api/studies/new/intake", json={}).raise_for_status()
-    lab.redis.delete(*lab.redis.keys("study:*"), "copied")
 
     for study, report in sample.reports.items():
         assert_holds(lab.report(study), report)
         assert study in physician.get("/").text
         assert physician.get(f"/studies/{study}").status_code == 200
+
+    lab.http.put("/api/studies/new/intake", json={}).raise_for_status()
+    lab.redis.flushdb()
     for study in (f"{sample.name}-adult", f"{sample.name}-child"):
-        stored, report = lab.call(lab.store.study(study)), sample.reports[study]
+        assert_holds(lab.report(study), report := sample.reports[study])
+        stored = lab.call(lab.store.study(study))
         archive, recording = StudyArchive(lab.settings.archive_dir, stored.scoring.run), stored.scoring.recording
         assert all(archive.reaches(stream, recording.duration_s) for stream in recording.streams)
         joined = stored.report(lab.settings.models)

@@ -52,7 +52,9 @@ class Account(msgspec.Struct, frozen=True):
 
 async def record(redis: Redis, recovery: Recovery) -> None:
     async with redis.pipeline() as transaction:
-        await transaction.rpush(_RECOVERIES_KEY, msgspec.json.encode(recovery)).incr(UNREAD_KEY).execute()
+        transaction.rpush(_RECOVERIES_KEY, msgspec.json.encode(recovery))
+        transaction.incr(UNREAD_KEY)
+        await transaction.execute()
     logger.error("%s See /admin/storage.", recovery.text)
 
 

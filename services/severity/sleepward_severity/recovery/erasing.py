@@ -38,7 +38,9 @@ async def begin_erasures(redis: Redis, archive_dir: Path) -> int:
         await asyncio.to_thread(tombstones.add, study)
     if disputed := in_archive ^ in_redis:
         async with redis.pipeline() as transaction:
-            await transaction.sadd(ERASED_KEY, *disputed).sadd(ERASING_KEY, *disputed).execute()
+            transaction.sadd(ERASED_KEY, *disputed)
+            transaction.sadd(ERASING_KEY, *disputed)
+            await transaction.execute()
     for study in disputed:
         await _purge(redis, archive_dir, study)
     return len(in_archive - in_redis)
