@@ -40,6 +40,10 @@ def sign_form(client, study, **typed):
     return dict(re.findall(r'name="(digest|version)" value="(\w+)"', page)) | {"interpretation": "Severe."} | typed
 
 
+def test_with_no_edits_the_report_is_that_of_analyze(lab, scored_night, short_night_report):
+    assert lab.report(scored_night.id) == short_night_report
+
+
 def test_undoing_an_edit_gives_back_the_very_report(lab, night):
     before = lab.report(night)
     edit_id = reject_first_event(lab, night)

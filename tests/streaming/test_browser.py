@@ -47,7 +47,7 @@ def test_a_reader_watches_a_night_become_final(page, stack, short_night, short_n
     page.get_by_role("link", name=study, exact=True).click()
     page.locator("#oximetry canvas").first.wait_for()
     assert page.get_by_text("These figures are provisional").is_visible()
-    assert page.get_by_text(MARKUP).is_visible()
+    assert page.get_by_text(MARKUP, exact=True).is_visible()
 
     page.context.set_offline(True)
     page.get_by_text("has lost its connection").wait_for()
