@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from sleepward_severity.page.report_page import render_report
 from sleepward_severity.patient import Intake
 from sleepward_severity.sections.af_and_oxygen import af_and_oxygen_section
 from sleepward_shared.context import Context, Span
+from sleepward_shared.marks import Marks, PositionSpan
 from sleepward_shared.summaries.ecg import Gap
 from sleepward_shared.summaries.oximetry import Desaturation, OximetryPeriod
 from tests.breathing import summaries
@@ -89,3 +91,9 @@ def test_runs_of_desaturations_that_are_independent_of_af_seldom_seem_to_coincid
 
     assert None not in verdicts
     assert sum(verdicts) <= 10
+
+
+def test_a_position_without_a_name_does_not_break_the_page():
+    report = report_of(evenly(10), marks=Marks(positions=(PositionSpan(0, NIGHT_S, ""),)))
+
+    assert "<td></td><td>8:00:00</td><td>10.0</td>" in render_report(report, "night", None)
