@@ -180,7 +180,9 @@ class PushedNights:
     async def _stored(self, study: str) -> tuple[_Night | None, float]:
         """The night, and how far it has been received, in one round trip."""
         async with self._redis.pipeline(transaction=False) as reads:
-            stored, received_s = await reads.get(push_night_key(study)).zscore(PUSH_RECEIVED_KEY, study).execute()
+            reads.get(push_night_key(study))
+            reads.zscore(PUSH_RECEIVED_KEY, study)
+            stored, received_s = await reads.execute()
         return _decoded(stored) if stored else None, received_s or 0.0
 
     async def _night(self, study: str) -> tuple[_Night, float]:

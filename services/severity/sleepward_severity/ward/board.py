@@ -103,9 +103,9 @@ class Board:
                 question = Question.WHOSE_RECORDING
             tiles.append(Tile(headline, status, ages_s, question))
         alerts = [
-            WardAlert(alert, headline.bed, headline.patient_id, headline.simulated)
+            WardAlert(alert, its.bed, its.patient_id, its.simulated)
             for alert in view.alerts
-            if (headline := headlines.get(alert.study))
+            if (its := headlines.get(alert.study))
         ]
         return Snapshot(now, tiles, alerts)
 
