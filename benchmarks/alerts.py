@@ -1,8 +1,8 @@
 """Alerts in simulated and real nights: how many, how soon, and at what cost.
 
 python -m benchmarks.alerts delays [--first-seed N]
-python -m benchmarks.alerts nights [--first-seed N]
-python -m benchmarks.alerts real DATA_DIR [--tuning-half]
+python -m benchmarks.alerts nights {healthy,moderate,severe} [--first-seed N]
+python -m benchmarks.alerts {oximetry,waves} DATA_DIR [--tuning-half]
 OMP_NUM_THREADS=1 python -m benchmarks.alerts cost
 """
 
@@ -50,8 +50,8 @@ app = typer.Typer()
 SEEDS = 4
 NIGHTS = {
     "healthy": {"events_per_h": 2, "loop_gain": 0.3},
-    "moderate apnoea": {"events_per_h": 22},
-    "severe apnoea": {"events_per_h": 55, "loop_gain": 0.9},
+    "moderate": {"events_per_h": 22},
+    "severe": {"events_per_h": 55, "loop_gain": 0.9},
 }
 NEW_AF_S = Limits().af.new_s
 
@@ -76,21 +76,26 @@ def delays(first_seed: int = 100) -> None:
 
 
 @app.command()
-def nights(first_seed: int = 100) -> None:
+def nights(name: str, first_seed: int = 200) -> None:
     """Whole simulated nights, with every routine channel."""
-    for name, options in NIGHTS.items():
-        scenarios = (Scenario(seed=seed, **options) for seed in range(first_seed, first_seed + SEEDS))
-        show(name, {str(each.seed): judge(read(simulate_night(each).signals)) for each in scenarios})
+    scenarios = (Scenario(seed=seed, **NIGHTS[name]) for seed in range(first_seed, first_seed + SEEDS))
+    show(name, {str(each.seed): judge(read(simulate_night(each).signals)) for each in scenarios})
 
 
 @app.command()
-def real(data: Path, *, tuning_half: bool = False) -> None:
-    """Every other oximetry night and ECG record was used for tuning. The figures come from the rest."""
+def oximetry(data: Path, *, tuning_half: bool = False) -> None:
+    """Real nights. Every other one was used for tuning. The figures come from the rest."""
     half = slice(0 if tuning_half else 1, None, 2)
     for group, pattern in (("controls", "C*.csv.gz"), ("AHI over 25", "*D*.csv.gz")):
         paths = sorted((data / "oximetry" / "hugcdn").glob(pattern))[half]
         spo2 = {path.name: pd.read_csv(path, usecols=["spo2"]).spo2.to_numpy(np.float32) for path in paths}
         show(f"HuGCDN, {group}", {name: judge(read({Channel(Role.SPO2, 1): each})) for name, each in spo2.items()})
+
+
+@app.command()
+def waves(data: Path, *, tuning_half: bool = False) -> None:
+    """Real ECG and flow. Every other ECG record was used for tuning."""
+    half = slice(0 if tuning_half else 1, None, 2)
     for name in ("mitdb", "cpsc2021"):
         records = list(ecg_records(data, name))[half]
         readings = {each.name: read({Channel(Role.ECG, each.rate_hz): each.leads[0]}) for each in records}

@@ -136,7 +136,7 @@ def test_a_recurrence_counts_on_the_same_alert_and_a_worsening_is_a_new_one():
     dip = (75, 40), (95, 60)
     deep, profound = judge(spo2_night((95, 60), *dip, *dip, *dip, (65, 20), (95, 60), *dip))
     assert (deep.occurrences, deep.superseded) == (3, False)
-    assert (profound.occurrences, profound.text) == (2, "SpO2 below 70% for 10 s")
+    assert (profound.occurrences, profound.text) == (2, "SpO2 below 70% for 15 s")
 
 
 def test_a_reading_that_hovers_at_the_limit_is_one_occurrence():
