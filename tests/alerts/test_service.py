@@ -118,6 +118,7 @@ async def test_the_end_frees_the_state_and_leaves_an_alert_on_the_ward_until_it_
     await service.watch(-100, -2)  # The final report may take its time.
     failures = [Finding.failed(run, stream, "Any.") for stream in Stream]
     await service.studies.update("night", lambda study: study.with_findings(failures))
+    await service.admit(growing=False)
     await service.watch(0, 0)
     service.restart()
     await service.send(vitals_of(run, dips, 55, 95))
@@ -131,6 +132,18 @@ async def test_the_end_frees_the_state_and_leaves_an_alert_on_the_ward_until_it_
     await service.watch(72, 90)
     assert await service.alerts.alerted() == []
     assert [each.end_s for each in await service.alerts.history("night")] == [95]
+
+
+async def test_a_bed_whose_analysers_have_all_failed_is_still_watched(service, dips, monkeypatch):
+    monkeypatch.setattr("sleepward_severity.alerts.handler._LAST_VITALS_WITHIN_S", 0)
+    run = await service.admit()
+    await service.send(vitals_of(run, dips, 0, 50))
+    failures = [Finding.failed(run, stream, "Any.") for stream in Stream]
+    await service.studies.update("night", lambda study: study.with_findings(failures))
+    await service.handler.refresh()
+    await service.send(vitals_of(run, dips, 50, 95))
+    await service.watch(0, 0)
+    assert await service.shown() == [(Kind.DESATURATION, True)]
 
 
 async def test_a_new_revision_starts_again_without_doubling_an_alert(service, dips):

@@ -9,10 +9,12 @@ from sleepward_shared.runtime.records import Record, Source
 from tests.alerts.nights import seconds_of
 
 
-async def admit(studies, study, channels, bed="1", intake=None):
+async def admit(studies, study, channels, bed="1", intake=None, growing=True):
     """Gives the run. The same study with other channels gets its next revision."""
     described = tuple(ChannelDescription(channel, channel.role) for channel in channels)
-    registration = Registration("a" * 32, Lane.LIVE, RecordingDescription(0, described, growing=True), bed=bed)
+    registration = Registration(
+        "a" * 32, Lane.LIVE, RecordingDescription(0, described, growing=growing), bed=bed, is_update=True
+    )
     return (await studies.update(study, lambda stored: stored.with_recording(registration, intake))).scoring.run
 
 

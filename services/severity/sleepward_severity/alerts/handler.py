@@ -15,7 +15,6 @@ from sleepward_severity.alerts.store import AlertStore, bed_write
 from sleepward_severity.store import StudyStore
 from sleepward_shared import codec
 from sleepward_shared.messages import DeadLetter, Run, VitalsBatch
-from sleepward_shared.registration import State
 from sleepward_shared.runtime.handler import LIVE_SAVE_INTERVAL_S, Handler
 from sleepward_shared.runtime.ledger import Write
 from sleepward_shared.runtime.records import Record
@@ -77,11 +76,12 @@ class VitalsHandler(Handler[VitalsBatch]):
 
     async def refresh(self) -> None:
         watched = [study_id for study_id, held in self._held.items() if held.bed.watch]
-        streaming, now = await self._read_circumstances(watched), datetime.now(UTC)
+        await self._read_circumstances(watched)
+        live, now = set(await self._alerts.live()), datetime.now(UTC)
         for study_id in watched:
             held = self._held[study_id]
             # A stream that failed never says that it has ended.
-            is_over = study_id not in streaming and time.monotonic() - held.heard_at_s > _LAST_VITALS_WITHIN_S
+            is_over = study_id not in live and time.monotonic() - held.heard_at_s > _LAST_VITALS_WITHIN_S
             await self._store_changes(held, now, is_over=is_over)
 
     async def save(self) -> list[Write]:
@@ -128,8 +128,8 @@ class VitalsHandler(Handler[VitalsBatch]):
         await self._read_circumstances([bed.run.study])
         return self._held[bed.run.study]
 
-    async def _read_circumstances(self, study_ids: list[str]) -> set[str]:
-        """Follows intake, notes and the running index. Gives the studies that are still streaming."""
+    async def _read_circumstances(self, study_ids: list[str]) -> None:
+        """Follows intake, notes and the running index."""
         headlines, holds = await self._studies.headlines(study_ids), await self._alerts.holds(study_ids)
         for study_id, headline in headlines.items():
             held = self._held[study_id]
@@ -138,7 +138,6 @@ class VitalsHandler(Handler[VitalsBatch]):
                 watch.criteria.has_changed |= given != held.given
                 watch.take_headline(headline, given)
             held.given = given
-        return {study_id for study_id, headline in headlines.items() if headline.state is State.STREAMING}
 
     async def _store_changes(self, held: _Held, now: datetime, *, is_over: bool) -> None:
         bed, changed = held.bed, []

@@ -79,7 +79,7 @@ class AlertStore:
         self._redis = redis
 
     async def ward(self) -> WardView:
-        live, alerted = await self._members(LIVE_KEY), await self.alerted()
+        live, alerted = await self.live(), await self.alerted()
         stored = await self._redis.mget([_key(study_id, "status") for study_id in live]) if live else []
         statuses = {
             study_id: msgspec.json.decode(status, type=BedStatus) if status else BedStatus(study=study_id)
@@ -139,6 +139,9 @@ class AlertStore:
         pairs = [each for alert in latest.values() for each in (alert.id, msgspec.json.encode(alert))]
         new = await self._redis.eval(_PUT_ALERTS, len(keys), *keys, study_id, bed, _STATE_LIFE_S, *pairs)
         return [latest[alert_id.decode()] for alert_id in new]
+
+    async def live(self) -> list[str]:
+        return await self._members(LIVE_KEY)
 
     async def alerted(self) -> list[str]:
         return await self._members(ALERTED_KEY)

@@ -12,7 +12,6 @@ from sleepward_severity.alerts.status import BedStatus
 from sleepward_severity.alerts.store import AlertStore
 from sleepward_severity.headline import Headline
 from sleepward_severity.store import StudyStore
-from sleepward_shared.registration import State
 
 _ROUND_S = 2
 _TIDY_EVERY = timedelta(seconds=10)
@@ -49,7 +48,7 @@ class Watchdog:
                     await self._follow(kind, status, active.get((study_id, kind)), now, is_met=is_met)
         if abs(now - self._tidied_at) >= _TIDY_EVERY:
             self._tidied_at = now
-            await self._tidy(list(ward.statuses))
+            await self._tidy()
         metrics.WARD.show(ward, self._headlines)
 
     async def _follow(
@@ -65,10 +64,11 @@ class Watchdog:
             alert = silence_alert(kind, status, await self._alerts.history(study_id), now, self._limits)
             metrics.count_raised(await self._alerts.put_alerts(study_id, [alert]))
 
-    async def _tidy(self, live: list[str]) -> None:
-        others = [study_id for study_id in await self._alerts.alerted() if study_id not in live]
+    async def _tidy(self) -> None:
+        # In this order, so that a night which has just begun is not taken for one that is over.
+        alerted, live = await self._alerts.alerted(), await self._alerts.live()
+        others = [study_id for study_id in alerted if study_id not in live]
         self._headlines = await self._studies.headlines([*live, *others])
         for study_id in others:
             headline = self._headlines.get(study_id)
-            if headline is None or headline.state is not State.STREAMING:
-                await self._alerts.settle(study_id, headline.position_s if headline else 0)
+            await self._alerts.settle(study_id, headline.position_s if headline else 0)
