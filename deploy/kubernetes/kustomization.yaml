@@ -22,7 +22,7 @@ patches:
 images:
   - name: sleepward
     newName: registry.example.org/sleepward
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: sleepward-settings

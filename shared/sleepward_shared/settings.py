@@ -35,6 +35,7 @@ class Settings(BaseSettings):
     watch_dir: Path | None = None
     alert_rules: Path | None = None
     lab_name: str | None = None
+    paper: Literal["a4", "letter"] = "a4"
     time_zone: ZoneInfo | None = None
     fhir_patient_system: str | None = None
 
