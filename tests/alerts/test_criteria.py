@@ -9,15 +9,18 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from sleepward_ingest.simulator import Scenario, simulate_night
-from sleepward_severity.alerts.alert import Hold, Kind, Priority
+from sleepward_severity.alerts.alert import Kind, Priority
 from sleepward_severity.alerts.rules.watch import Watch
 from sleepward_shared import codec
+from sleepward_shared.context import Span
+from sleepward_shared.readings import EcgReadings
 from sleepward_shared.signals import Channel, Role, Stream
 from tests.alerts import emergencies
 from tests.alerts.nights import ADULT, BELTS, FLOWS, OXIMETER, Night, judge, play, read, seconds_of
 from tests.ecg import hearts
 
 CHILD = replace(ADULT, age_years=6)
+NIGHT_S = 28_800
 
 
 def kinds(alerts):
@@ -109,21 +112,22 @@ def test_the_cannula_is_not_missed_once_pap_has_taken_over():
 
 
 def test_a_hold_keeps_lost_signals_quiet_but_not_a_desaturation():
-    held = replace(ADULT, holds=(Hold(95),))
+    held = replace(ADULT, absences=(Span(95, NIGHT_S),))
     unplugged = Night().set([Role.ECG, *OXIMETER], 0, 100).shrink(FLOWS + BELTS, 100).readings()
     assert play(unplugged, held) == []
-    assert kinds(judge(Night().set(Role.SPO2, 75, 100).readings(), held)) == [Kind.DESATURATION]
+    assert kinds(judge(Night().set(Role.SPO2, 75, 100, 160).readings(), held)) == [Kind.DESATURATION]
 
 
-@pytest.mark.parametrize(("hold", "fired_s"), [(Hold(50, 400), 430), (Hold(50), 1880)])
+@pytest.mark.parametrize(("hold", "fired_s"), [(Span(50, 350), 430), (Span(50, NIGHT_S), 1880)])
 def test_a_sensor_still_off_alerts_once_its_hold_has_ended_or_lapsed(hold, fired_s):
-    ((alert, shown_s),) = play(spo2_night((96, 60), (0, 1900)), replace(ADULT, holds=(hold,)))
+    ((alert, shown_s),) = play(spo2_night((96, 60), (0, 1900)), replace(ADULT, absences=(hold,)))
     assert (alert.kind, shown_s) == (Kind.SENSOR_OFF, fired_s)
 
 
-def test_a_forgotten_hold_does_not_hide_an_emergency_that_comes_later():
+@pytest.mark.parametrize("hold", [Span(20, NIGHT_S), Span(20, 395)])
+def test_a_return_that_is_noted_late_or_never_does_not_hide_a_later_emergency(hold):
     readings = emergencies.flat_ecg_and_lost_pulse(Night(), 350).night.readings()
-    assert kinds(judge(readings, replace(ADULT, holds=(Hold(20),)))) == [Kind.CHECK_PATIENT]
+    assert kinds(judge(readings, replace(ADULT, absences=(hold,)))) == [Kind.CHECK_PATIENT]
 
 
 def test_heart_block_with_tall_p_waves_is_a_slow_heart_and_no_sensor_fault():
@@ -139,9 +143,41 @@ def test_a_recurrence_counts_on_the_same_alert_and_a_worsening_is_a_new_one():
     assert (profound.occurrences, profound.text) == (2, "SpO2 below 70% for 15 s")
 
 
+@pytest.mark.parametrize(("spo2", "text"), [(72, "SpO2 below 80% for 2 min"), (84, "SpO2 below 89% for 5 min")])
+def test_a_lasting_desaturation_rings_although_a_dip_was_acknowledged(spo2, text):
+    _, lasting = judge(spo2_night((95, 60), (75, 40), (95, 900), (spo2, 400)))
+    assert (lasting.text, lasting.end_s) == (text, None)
+
+
+@pytest.mark.parametrize(("apart_s", "count"), [(300, 1), (900, 2)])
+def test_a_pause_rings_again_after_ten_quiet_minutes(apart_s, count):
+    pause_s = np.zeros(1000, np.float32)
+    pause_s[[50, 50 + apart_s]] = 6
+    zeros = np.zeros(1000, np.int32)
+    readings = EcgReadings(np.ones(1000, np.uint8), zeros, np.full(1000, 60, np.float32), pause_s, zeros)
+    assert kinds(judge({Stream.ECG: readings})) == [Kind.PAUSE] * count
+
+
+def test_a_steady_spo2_clears_no_patient_on_oxygen():
+    readings = Night().shrink(FLOWS, 100).readings()
+    assert kinds(judge(readings)) == [Kind.SENSOR_OFF]
+    assert kinds(judge(readings, replace(ADULT, oxygen=(Span(0, NIGHT_S),)))) == [Kind.APNOEA]
+
+
+def test_the_oximeter_gives_the_rate_while_the_ecgs_analysis_stands():
+    readings = Night().set(Role.PULSE, 25, 100).readings()
+    readings[Stream.ECG] = seconds_of(readings[Stream.ECG], 0, 20)
+    assert [(alert.kind, shown_s) for alert, shown_s in play(readings)] == [(Kind.HEART_RATE, 130)]
+
+
+def test_an_oximeter_whose_spo2_and_pulse_both_stand_is_stuck_after_ten_minutes():
+    frozen = {Channel(role, 1): np.full(750, value, np.float32) for role, value in zip(OXIMETER, (96, 61), strict=True)}
+    assert kinds(judge(read(frozen))) == [Kind.SENSOR_OFF]
+
+
 def test_a_reading_that_hovers_at_the_limit_is_one_occurrence():
-    (alert,) = judge(spo2_night((95, 60), *[(79, 20), (80, 20)] * 6, (95, 20)))
-    assert (alert.occurrences, alert.onset_s, alert.end_s) == (1, 60, 305)
+    (alert,) = judge(spo2_night((95, 60), *[(79, 20), (80, 20)] * 4, (95, 20)))
+    assert (alert.occurrences, alert.onset_s, alert.end_s) == (1, 60, 225)
 
 
 def test_a_critical_condition_rings_again_after_minutes():
@@ -178,7 +214,7 @@ def test_a_stalled_stream_holds_no_other_streams_alerts_back(eventful):
     _, readings = eventful
     watch = Watch.of(readings)
     watch.take(Stream.OXIMETRY, 0, readings[Stream.OXIMETRY], ADULT)
-    assert set(kinds(watch.alerts(ADULT))) == {Kind.DESATURATION, Kind.SENSOR_OFF}
+    assert set(kinds(watch.alerts(ADULT))) == {Kind.DESATURATION, Kind.CHECK_PATIENT}
 
 
 @hypothesis_given(

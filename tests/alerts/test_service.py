@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from prometheus_client import generate_latest
 from redis.asyncio import Redis
 
-from sleepward_severity.alerts.alert import Hold, Kind
+from sleepward_severity.alerts.alert import Kind
 from sleepward_severity.alerts.handler import VitalsHandler
 from sleepward_severity.alerts.rules.criteria import Circumstances
 from sleepward_severity.alerts.rules.limits import Limits
@@ -17,6 +17,9 @@ from sleepward_severity.alerts.store import AlertStore
 from sleepward_severity.alerts.watchdog import Watchdog
 from sleepward_severity.patient import Intake
 from sleepward_severity.store import StudyStore
+from sleepward_severity.ward.desk import Desk
+from sleepward_severity.ward.logbook import NoteKind
+from sleepward_severity.ward.noting import TypedNote
 from sleepward_shared.analyser import ModelPaths
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.errors import NotFoundError
@@ -149,21 +152,32 @@ async def test_a_bed_whose_analysers_have_all_failed_is_still_watched(service, d
 async def test_a_new_revision_starts_again_without_doubling_an_alert(service, dips):
     first = await service.admit()
     await service.send(vitals_of(first, dips, 0, 95))
+    (before,) = await service.alerts.history("night")
     second = await service.admit(channels=[each for each in TWO_DIPS.signals if each.role in OXIMETER])
     oximetry = {Stream.OXIMETRY: dips[Stream.OXIMETRY]}
     await service.send(vitals_of(second, oximetry, 0, 50), vitals_of(first, dips, 95, 300))
     assert list((await service.alerts.status("night")).streams) == [Stream.OXIMETRY]
     await service.send(vitals_of(second, oximetry, 50, 98))
-    assert await service.shown() == [(Kind.DESATURATION, True)]
+    assert await service.alerts.history("night") == [before]
 
 
-async def test_a_late_stream_turns_a_sensor_fault_into_check_the_patient(service):
-    run, readings = await service.admit(), Night().set([Role.ECG, *OXIMETER], 0, 60).readings()
+async def test_a_lost_pulse_is_an_emergency_until_a_late_ecg_clears_it(service):
+    run, readings = await service.admit(), Night().set(OXIMETER, 0, 60).readings()
     ecg = {Stream.ECG: readings.pop(Stream.ECG)}
     await service.send(vitals_of(run, readings, 0, 200))
-    assert await service.shown() == [(Kind.SENSOR_OFF, True)]
-    await service.send(vitals_of(run, ecg, 0, 200))
     assert await service.shown() == [(Kind.CHECK_PATIENT, True)]
+    await service.send(vitals_of(run, ecg, 0, 200))
+    assert await service.shown() == [(Kind.SENSOR_OFF, True)]
+
+
+async def test_a_bed_that_falls_silent_again_after_minutes_rings_again(service, dips):
+    run = await service.admit()
+    await service.watch(-60, 0)
+    await service.send(vitals_of(run, {Stream.ECG: dips[Stream.ECG]}, 0, 10))
+    await service.watch(2, 2)
+    await service.send(vitals_of(run, {Stream.ECG: dips[Stream.ECG]}, 10, 200))
+    await service.watch(4, 62)
+    assert [a.is_active for a in await service.alerts.history("night") if a.kind is Kind.SILENT_BED] == [False, True]
 
 
 async def test_an_intake_sets_the_limits(service):
@@ -192,7 +206,6 @@ async def test_nothing_is_stored_for_an_erased_study(service, dips):
     run = await service.admit()
     await service.redis.sadd(ERASED_KEY, "night")
     await service.send(vitals_of(run, dips, 0, 95))
-    await service.alerts.set_holds("night", [Hold(0)])
     assert await service.redis.keys("study:night:*") == []
 
 
@@ -231,25 +244,27 @@ async def test_a_redis_that_was_rolled_back_makes_no_bed_silent(service, dips):
 
 async def test_a_hold_keeps_a_silent_bed_quiet_until_it_lapses(service, dips):
     await service.send(vitals_of(await service.admit(), dips, 0, 10))
-    await service.alerts.set_holds("night", [Hold(10)])
+    await Desk(service.redis, service.studies).note("night", TypedNote(NoteKind.OUT_OF_BED), "Tech")
     await service.watch(1700, 1790)
     assert await service.shown() == []
     await service.watch(1792, 1870)
     assert await service.shown() == [(Kind.SILENT_BED, True)]
 
 
-async def test_one_stream_that_stands_is_a_stalled_analysis(service, dips):
+async def test_a_stream_that_stands_is_a_stalled_analysis_and_a_second_one_rings_again(service, dips):
     await service.send(vitals_of(await service.admit(), dips, 0, 10))
     status, now = await service.alerts.status("night"), datetime.now(UTC)
-    for second in range(0, 66, 2):
+    for second in range(0, 140, 2):
         later = now + timedelta(seconds=second)
-        moving = replace(status.streams[Stream.OXIMETRY], newest_data_at=later, heard_at=later)
-        streams = {**dict.fromkeys(Stream, moving), Stream.ECG: status.streams[Stream.ECG]}
-        await service.alerts.put_statuses([replace(status, streams=streams)])
+        moving = replace(status.streams[Stream.RESPIRATION], newest_data_at=later, heard_at=later)
+        streams = [Stream.RESPIRATION, Stream.OXIMETRY] if second < 70 else [Stream.RESPIRATION]
+        status = replace(status, streams=status.streams | dict.fromkeys(streams, moving))
+        await service.alerts.put_statuses([status])
         await service.watchdog.look(later)
-    (alert,) = await service.alerts.history("night")
-    assert (alert.kind, alert.text.endswith(": ECG")) == (Kind.ANALYSIS_STALLED, True)
-    assert 60 <= (alert.raised_at - now).total_seconds() <= 65
+    first, second = await service.alerts.history("night")
+    assert (first.kind, first.text.endswith(": ECG"), first.superseded) == (Kind.ANALYSIS_STALLED, True, True)
+    assert 60 <= (first.raised_at - now).total_seconds() <= 65
+    assert (second.text.endswith(": SpO2, ECG"), second.is_active) == (True, True)
 
 
 @pytest.mark.parametrize(

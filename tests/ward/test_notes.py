@@ -106,6 +106,15 @@ def test_a_note_can_be_corrected_once_and_withdrawn():
     assert (treated(study), [note.withdrawn_by for note in study.logbook.notes]) == ([], ["Tech", "Other"])
 
 
+def test_a_return_that_was_not_noted_leaves_the_next_absence_its_own_hold_and_is_pointed_out():
+    study = write(write(night(growing=True), "oxygen", level=2, position_s=50), "out_of_bed", position_s=100)
+    for kind, position_s in (("out_of_bed", 9000), ("back_in_bed", 9300)):
+        study = write(study, kind, now=MORNING + timedelta(seconds=position_s), position_s=position_s)
+    assert study.bedside.absences == (Span(100, 9200), Span(9000, 300))
+    assert [span.start_s for span in study.bedside.oxygen] == [50]
+    assert "for over an hour" in study.scoring.recording.marks.notes[0]
+
+
 def test_text_and_a_change_of_pressure_reach_no_topic():
     study = write(night(growing=True), "pap", level=5, position_s=100, text="Mrs Surname coughs")
     context = study.scoring.context

@@ -12,6 +12,7 @@ from sleepward_shared.readings import OximetryReadings, Signal
 from sleepward_shared.signals import Role
 
 _STUCK_S = 2 * 3600
+_STUCK_WITH_PULSE_S = 600  # SpO2 alone may rest for long, but not a pulse as well.
 
 
 class MonitorState(msgspec.Struct):
@@ -30,7 +31,8 @@ class OximetryMonitor:
         state, seconds = self.state, self._seconds.feed(epoch)
         state.unchanged_s = state.unchanged_s + 1 if self._seconds.state == state.held else 0
         state.held = self._seconds.state
-        spo2, pulse_bpm = (0, 0) if state.unchanged_s >= _STUCK_S else (int(seconds.spo2[0]), int(seconds.pulse[0]))
+        is_stuck = state.unchanged_s >= (_STUCK_WITH_PULSE_S if self._has_spo2 and seconds.pulse[0] else _STUCK_S)
+        spo2, pulse_bpm = (0, 0) if is_stuck else (int(seconds.spo2[0]), int(seconds.pulse[0]))
         state.has_had_pulse |= pulse_bpm > 0
         reads = spo2 if self._has_spo2 else pulse_bpm
         return OximetryReadings(

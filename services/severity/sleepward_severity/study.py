@@ -10,10 +10,11 @@ from sleepward_severity.patient import Intake, Patient, are_other_patients, over
 from sleepward_severity.report import SUMMARY_TYPES, Report, Summaries, build_report
 from sleepward_severity.review.edits import Review
 from sleepward_severity.sections.base import Missing
-from sleepward_severity.ward.logbook import Logbook, Note
+from sleepward_severity.ward.logbook import Logbook, Note, absences
 from sleepward_severity.ward.stay import Bedside, Closure, Reassignment, Stay
 from sleepward_shared import codec
 from sleepward_shared.analyser import ModelPaths
+from sleepward_shared.context import Therapy
 from sleepward_shared.errors import ConflictError, NotFoundError
 from sleepward_shared.marks import Marks
 from sleepward_shared.messages import (
@@ -149,8 +150,15 @@ class Study(msgspec.Struct, frozen=True):
     @property
     def bedside(self) -> Bedside:
         admitted_at = self.stay.admitted_at if self.stay else None
-        scored_s = self.scoring.reach_s(Stream.RESPIRATION, Stream.OXIMETRY) if self.scoring else 0.0
-        return Bedside(admitted_at, self.has_identity_conflict, self.logbook.states(), scored_s)
+        bedside = Bedside(admitted_at, self.has_identity_conflict, self.logbook.states())
+        if (scoring := self.scoring) is None:
+            return bedside
+        return replace(
+            bedside,
+            scored_s=scoring.reach_s(Stream.RESPIRATION, Stream.OXIMETRY),
+            absences=absences(self.notes),
+            oxygen=tuple(span for span in scoring.context.context.therapy if span.therapy is Therapy.OXYGEN),
+        )
 
     @property
     def progress(self) -> StudyProgress:

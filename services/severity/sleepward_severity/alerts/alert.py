@@ -65,11 +65,3 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
 
     def ended_at(self, time_s: float) -> "Alert":
         return msgspec.structs.replace(self, end_s=max(time_s, self.onset_s)) if self.is_active else self
-
-
-class Hold(msgspec.Struct, frozen=True):
-    """A stretch in which the patient is out of bed or was disconnected on purpose."""
-
-    start_s: float
-    end_s: float | None = None  # None until the return is noted.
-    format_version: Literal[1] = 1

@@ -26,6 +26,7 @@ class Bed(msgspec.Struct):
     status: BedStatus
     watch: Watch | None  # None once the night is over. What is left turns repeated vitals away.
     alerts: dict[str, Alert] = {}  # This run's, as they were last stored.
+    first_raised_at: dict[str, datetime] = {}  # Of earlier runs' alerts, which a night that is sent again repeats.
     sent_at_s: dict[Stream, float] = {}  # By the sender's clock.
     clock_offset_s: float = math.inf  # The least that the servers' clock has been ahead of that.
     format_version: Literal[1] = 1
@@ -60,7 +61,7 @@ class Bed(msgspec.Struct):
         if self.watch is None or self.is_judged:
             return []
         current = {
-            raised.id: Alert(study=self.run.study, raised_at=now, **asdict(raised))
+            raised.id: Alert(study=self.run.study, raised_at=self.first_raised_at.get(raised.id, now), **asdict(raised))
             for raised in self.watch.alerts(given)
         }
         for alert_id, known in self.alerts.items():
@@ -77,7 +78,7 @@ class Bed(msgspec.Struct):
         ended = [alert.ended_at(self.status.position_s) for alert in self.alerts.values() if alert.is_active]
         streams = {name: StreamStatus(stream.position_s, ended=True) for name, stream in self.status.streams.items()}
         self.status = BedStatus(study=self.run.study, streams=streams)
-        self.watch, self.alerts, self.sent_at_s = None, {}, {}
+        self.watch, self.alerts, self.first_raised_at, self.sent_at_s = None, {}, {}, {}
         return ended
 
     def _sent_at(self, vitals: Vitals, relayed_at_s: float) -> datetime:

@@ -11,6 +11,7 @@ from sleepward_severity.alerts import metrics
 from sleepward_severity.alerts.bed import Bed
 from sleepward_severity.alerts.rules.criteria import Circumstances
 from sleepward_severity.alerts.rules.limits import Limits
+from sleepward_severity.alerts.rules.watch import circumstances_of
 from sleepward_severity.alerts.store import AlertStore, bed_write
 from sleepward_severity.store import StudyStore
 from sleepward_shared import codec
@@ -121,7 +122,9 @@ class VitalsHandler(Handler[VitalsBatch]):
             if run.revision <= earlier.bed.run.revision and run != study.scoring.run:
                 return None
             await self._store_changes(earlier, now, is_over=True)
-        return await self._hold(Bed.start(run, study.scoring.recording.streams, now))
+        bed = Bed.start(run, study.scoring.recording.streams, now)
+        bed.first_raised_at = {alert.id: alert.raised_at for alert in await self._alerts.history(run.study)}
+        return await self._hold(bed)
 
     async def _hold(self, bed: Bed) -> _Held:
         self._held[bed.run.study] = _Held(bed, Circumstances(self._limits))
@@ -130,10 +133,8 @@ class VitalsHandler(Handler[VitalsBatch]):
 
     async def _read_circumstances(self, study_ids: list[str]) -> None:
         """Follows intake, notes and the running index."""
-        headlines, holds = await self._studies.headlines(study_ids), await self._alerts.holds(study_ids)
-        for study_id, headline in headlines.items():
-            held = self._held[study_id]
-            given = Circumstances(self._limits, headline.age_years, bool(headline.known_af), holds[study_id])
+        for study_id, headline in (await self._studies.headlines(study_ids)).items():
+            held, given = self._held[study_id], circumstances_of(headline, self._limits)
             if watch := held.bed.watch:
                 watch.criteria.has_changed |= given != held.given
                 watch.take_headline(headline, given)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
-from sleepward_severity.alerts.alert import Alert, Hold
+from sleepward_severity.alerts.alert import Alert
 from sleepward_severity.alerts.status import BedStatus
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.errors import NotFoundError
@@ -49,7 +49,6 @@ redis.call('HSETNX', KEYS[2], ARGV[1], ARGV[2])
 redis.call('SADD', KEYS[3], ARGV[3])
 return 1
 """
-_SET_UNLESS_ERASED = "if redis.call('SISMEMBER', KEYS[1], ARGV[1]) == 0 then redis.call('SET', KEYS[2], ARGV[2]) end"
 
 
 class _Acknowledgement(msgspec.Struct, frozen=True):
@@ -107,18 +106,6 @@ class AlertStore:
             if alert.id == alert_id:
                 return alert
         raise NotFoundError("The study has no such alert.")
-
-    async def set_holds(self, study_id: str, holds: Sequence[Hold]) -> None:
-        """Replaces the stretches in which the study's sensor alerts hold off."""
-        keys = ERASED_KEY, _key(study_id, "holds")
-        await self._redis.eval(_SET_UNLESS_ERASED, 2, *keys, study_id, msgspec.json.encode(holds))
-
-    async def holds(self, study_ids: Sequence[str]) -> dict[str, tuple[Hold, ...]]:
-        stored = await self._redis.mget([_key(study_id, "holds") for study_id in study_ids]) if study_ids else []
-        return {
-            study_id: msgspec.json.decode(holds, type=tuple[Hold, ...]) if holds else ()
-            for study_id, holds in zip(study_ids, stored, strict=True)
-        }
 
     async def bed(self, study_id: str) -> bytes | None:
         return cast(bytes | None, await self._redis.get(_key(study_id, "watch")))

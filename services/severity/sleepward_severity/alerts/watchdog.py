@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from sleepward_severity.alerts import metrics
 from sleepward_severity.alerts.alert import Alert, Kind
-from sleepward_severity.alerts.rules.criteria import Circumstances
 from sleepward_severity.alerts.rules.limits import Limits
-from sleepward_severity.alerts.rules.silence import Silence, is_held, silence_alert
+from sleepward_severity.alerts.rules.silence import Silence, is_held, is_reported, silence_alerts
+from sleepward_severity.alerts.rules.watch import circumstances_of
 from sleepward_severity.alerts.status import BedStatus
 from sleepward_severity.alerts.store import AlertStore
 from sleepward_severity.headline import Headline
@@ -56,13 +56,13 @@ class Watchdog:
     ) -> None:
         study_id = status.study
         if is_met and kind is Kind.SILENT_BED:
-            given = Circumstances(self._limits, holds=(await self._alerts.holds([study_id]))[study_id])
-            is_met = not is_held(status, now, given)
+            headline = (await self._studies.headlines([study_id])).get(study_id)
+            is_met = headline is not None and not is_held(status, now, circumstances_of(headline, self._limits))
         if active and not is_met:
             await self._alerts.put_alerts(study_id, [active.ended_at(status.position_s)])
-        elif is_met and not active:
-            alert = silence_alert(kind, status, await self._alerts.history(study_id), now, self._limits)
-            metrics.count_raised(await self._alerts.put_alerts(study_id, [alert]))
+        elif is_met and not (active and is_reported(active, status, now, self._limits)):
+            changed = silence_alerts(kind, status, await self._alerts.history(study_id), now, self._limits)
+            metrics.count_raised(await self._alerts.put_alerts(study_id, changed))
 
     async def _tidy(self) -> None:
         # In this order, so that a night which has just begun is not taken for one that is over.

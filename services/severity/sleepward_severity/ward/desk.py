@@ -10,14 +10,13 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 from redis.asyncio import Redis
 
-from sleepward_severity.alerts.alert import Hold
 from sleepward_severity.alerts.store import LIVE_KEY, AlertStore
 from sleepward_severity.headline import Headline
 from sleepward_severity.patient import Intake, are_other_patients, overlaid
 from sleepward_severity.store import StudyStore
 from sleepward_severity.study import Study
 from sleepward_severity.ward import steps
-from sleepward_severity.ward.logbook import Logbook, lasts, out_of_bed
+from sleepward_severity.ward.logbook import Logbook
 from sleepward_severity.ward.noting import TypedNote, noted
 from sleepward_severity.ward.stay import WAITING_KEY, Stay, bed_key
 from sleepward_shared.errors import ConflictError, NotFoundError, SleepwardError
@@ -63,9 +62,7 @@ class Desk:
 
     async def change(self, study_id: str, step: Callable[[Study], Study]) -> Study:
         """Of a study that exists, or of the one that has taken it over."""
-        study = await self._store.update((await self.study(study_id)).id, step)
-        await self._tell_holds(study)
-        return study
+        return await self._store.update((await self.study(study_id)).id, step)
 
     async def study(self, study_id: str) -> Study:
         if (study := await self._store.study(study_id)) is None:
@@ -232,7 +229,6 @@ class Desk:
             raise
         if admitted:
             await self._store.update(admitted.id, lambda taken: Study(taken.id, continued_as=study_id))
-        await self._tell_holds(study)
         return study
 
     async def _studies(self, study_ids: Iterable[str]) -> list[Study]:
@@ -243,11 +239,6 @@ class Desk:
         intake = study.intake
         if intake and intake != Intake(patient_id=study.patient_id) and are_other_patients(intake, successor):
             await self._store.update(new_study_id(), partial(Study.with_intake, intake=intake))
-
-    async def _tell_holds(self, study: Study) -> None:
-        if study.logbook.notes and study.scoring and study.scoring.awaits_samples:
-            holds = [Hold(span.start_s, None if lasts(span) else span.end_s) for span in out_of_bed(study.notes)]
-            await self.alerts.set_holds(study.id, holds)
 
 
 def _in_bed(bed: str | None, headlines: Iterable[Headline]) -> list[Headline]:

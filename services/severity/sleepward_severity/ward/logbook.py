@@ -136,15 +136,23 @@ class Logbook(msgspec.Struct, frozen=True):
             for kind in LEVEL_UNITS
             for span in _spans_on((n.time_s, bool(n.level)) for n in notes if n.kind is kind and n.time_s is not None)
         )
-        context = Context(therapy=tuple(therapy), lights_on=_spans_on(lights), out_of_bed=out_of_bed(notes))
+        out_of_bed = _spans_on(_switches(notes, NoteKind.OUT_OF_BED, NoteKind.BACK_IN_BED))
+        context = Context(therapy=tuple(therapy), lights_on=_spans_on(lights), out_of_bed=out_of_bed)
         doubts = []
         if unplaced := sum(note.time_s is None for note in notes):
             doubts.append(
                 f"{unplaced} of the technologist's notes lie outside the recording by the device's clock, and count for"
                 " nothing. Enter the recording's true start at the desk."
             )
-        if not recording.growing and any(lasts(s) and s.start_s < recording.duration_s for s in context.out_of_bed):
+        if not recording.growing and any(
+            s.start_s < recording.duration_s and s.end_s >= _FOR_EVER_S for s in out_of_bed
+        ):
             doubts.append("The patient was noted out of bed and never back. The rest of the night counts for nothing.")
+        if any(s.duration_s > 3600 and s.end_s < _FOR_EVER_S for s in out_of_bed):
+            doubts.append(
+                "The patient was noted out of bed for over an hour, which counts for nothing. If a return was noted"
+                " late or not at all, correct the notes at the desk."
+            )
         return Marks(context, notes=tuple(doubts))
 
     def states(self) -> tuple[str, ...]:
@@ -154,13 +162,10 @@ class Logbook(msgspec.Struct, frozen=True):
         return tuple(n.label for n in latest.values() if n.level or n.kind in pairs.values())
 
 
-def out_of_bed(notes: Sequence[Note]) -> tuple[Span, ...]:
-    return _spans_on(_switches(notes, NoteKind.OUT_OF_BED, NoteKind.BACK_IN_BED))
-
-
-def lasts(span: Span) -> bool:
-    """Whether no note has ended it."""
-    return span.end_s >= _FOR_EVER_S
+def absences(notes: Sequence[Note]) -> tuple[Span, ...]:
+    """One for each out-of-bed note, even where the return before it was not noted."""
+    switches = _switches(notes, NoteKind.OUT_OF_BED, NoteKind.BACK_IN_BED)
+    return tuple(span for i, (_, is_out) in enumerate(switches) if is_out for span in _spans_on(switches[i:])[:1])
 
 
 def _between_s(start: datetime, end: datetime) -> float:

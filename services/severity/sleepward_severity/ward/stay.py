@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from sleepward_shared.context import Span
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.tables import words
 
@@ -42,12 +43,14 @@ class Reassignment(msgspec.Struct, frozen=True):
 
 
 class Bedside(msgspec.Struct, frozen=True):
-    """What a tile shows of a study, besides its figures."""
+    """What a tile and the alert rules know of a study, besides its figures."""
 
     admitted_at: datetime | None = None
     has_identity_conflict: bool = False
     states: tuple[str, ...] = ()
     scored_s: float = 0.0  # How far the index and the loop gain reach, which a slow ECG does not hold back.
+    absences: tuple[Span, ...] = ()
+    oxygen: tuple[Span, ...] = ()
 
 
 def bed_name(typed: str) -> str | None:

@@ -23,6 +23,7 @@ class Level:
     priority: Priority
     text: str
     episodes: Sequence[Episode]
+    is_cyclic: bool = False  # It comes and goes all night, and is no news when it is back.
 
 
 Conditions = dict[str, list[Level]]
@@ -35,14 +36,13 @@ def find_conditions(criteria: Criteria, positions_s: Mapping[Stream, int], given
 
 
 def holds_of(given: Circumstances, for_onset_s: int = 0) -> list[Episode]:
-    """A hold whose end was never noted lapses, as it would otherwise mute the rest of the night."""
+    """A hold lapses, or a return that was noted late or never would mute, and then withdraw, hours of alerts."""
     longest_s = given.limits.signals.longest_hold_s
-    spans_s = sorted(
-        (hold.start_s, hold.start_s + longest_s if hold.end_s is None else hold.end_s)
-        for hold in given.holds
-        if hold.end_s is not None or for_onset_s <= hold.start_s + _UNPLUGGED_WITHIN_S
-    )
-    return [Episode(int(start_s), int(start_s), int(end_s)) for start_s, end_s in spans_s]
+    return [
+        Episode(int(span.start_s), int(span.start_s), int(min(span.end_s, span.start_s + longest_s)))
+        for span in given.absences
+        if for_onset_s <= span.start_s + _UNPLUGGED_WITHIN_S
+    ]
 
 
 def spoken(duration_s: float) -> str:
@@ -59,29 +59,28 @@ class _Night:
         self._given = given
         self._limits = given.limits.at_age(given.age_years)
         self._holds = holds_of(given)
+        self._is_ecg_behind = self._has_ecg and self._oximetry_s - self._ecg_s >= given.limits.signals.silent_s
 
     def desaturation(self) -> list[Level]:
+        def level(criterion: Criterion, priority: Priority, below: int, needed_s: int) -> Level:
+            text = f"SpO2 below {below}% for {spoken(needed_s)}"
+            is_dip = criterion in (Criterion.DEEP_SPO2, Criterion.PROFOUND_SPO2)
+            return Level(Kind.DESATURATION, priority, text, self._of(criterion), is_cyclic=is_dip)
+
         limits = self._limits
+        deep, profound = limits.deep_spo2_below, limits.profound_spo2_below
         return [
-            Level(Kind.DESATURATION, priority, f"SpO2 below {below}% for {spoken(needed_s)}", self._of(criterion))
-            for criterion, priority, below, needed_s in (
-                (Criterion.SUSTAINED_SPO2, Priority.MEDIUM, limits.sustained_spo2_below, limits.sustained_spo2_s),
-                (Criterion.DEEP_SPO2, Priority.HIGH, limits.deep_spo2_below, limits.deep_spo2_s),
-                (Criterion.PROFOUND_SPO2, Priority.HIGH, limits.profound_spo2_below, limits.profound_spo2_s),
-                (
-                    Criterion.LASTING_PROFOUND_SPO2,
-                    Priority.CRITICAL,
-                    limits.profound_spo2_below,
-                    limits.profound_spo2_critical_s,
-                ),
-            )
+            level(Criterion.SUSTAINED_SPO2, Priority.MEDIUM, limits.sustained_spo2_below, limits.sustained_spo2_s),
+            level(Criterion.DEEP_SPO2, Priority.HIGH, deep, limits.deep_spo2_s),
+            level(Criterion.PROFOUND_SPO2, Priority.HIGH, profound, limits.profound_spo2_s),
+            level(Criterion.LASTING_DEEP_SPO2, Priority.HIGH, deep, limits.deep_spo2_lasting_s),
+            level(Criterion.LASTING_PROFOUND_SPO2, Priority.CRITICAL, profound, limits.profound_spo2_critical_s),
         ]
 
     def heart(self) -> Conditions:
         limits = self._limits
-        lost = overlaps(self._of(Criterion.NO_ECG), self._ecg_s, self._of(Criterion.NO_PULSE), self._oximetry_s)
-        lost = [episode for episode in lost if episode.onset_s > _HOOK_UP_S]
-        lost = self._unexplained(lost, min(self._ecg_s, self._oximetry_s))
+        lost = [episode for episode in self._while_no_ecg(Criterion.NO_PULSE) if episode.onset_s > _HOOK_UP_S]
+        lost = self._unexplained(lost, self._oximetry_s if self._is_ecg_behind else min(self._ecg_s, self._oximetry_s))
         pauses = self._unexplained(self._of(Criterion.PAUSE), self._ecg_s)
         long_pauses = self._unexplained(self._of(Criterion.LONG_PAUSE), self._ecg_s)
         long_pause = f"Check the patient: no heartbeat for {spoken(limits.pause_critical_s)}, or a loose lead"
@@ -128,16 +127,21 @@ class _Night:
 
     def _rate(self, limit: str, by_ecg: Criterion, by_pulse: Criterion) -> list[Level]:
         """An oximeter miscounts ectopic beats, so it speaks only where the ECG cannot."""
-        pulse = self._of(by_pulse)
-        if self._has_ecg:
-            pulse = overlaps(pulse, self._oximetry_s, self._of(Criterion.NO_ECG), self._ecg_s)
+        pulse = self._while_no_ecg(by_pulse) if self._has_ecg else self._of(by_pulse)
         return [Level(Kind.HEART_RATE, Priority.HIGH, f"Heart rate {limit}", self._of(by_ecg) + pulse)]
+
+    def _while_no_ecg(self, by_oximeter: Criterion) -> list[Episode]:
+        """An ECG whose analysis has stalled clears nobody."""
+        episodes = self._of(by_oximeter)
+        unchecked = [episode for episode in episodes if self._is_ecg_behind and episode.until_s > self._ecg_s]
+        return overlaps(episodes, self._oximetry_s, self._of(Criterion.NO_ECG), self._ecg_s) + unchecked
 
     def _af(self) -> Conditions:
         if not self._given.is_adult:
             return {}
         if not self._given.known_af:
-            return {"af": [Level(Kind.AF, Priority.MEDIUM, "New atrial fibrillation", self._of(Criterion.AF))]}
+            episodes = self._of(Criterion.AF)
+            return {"af": [Level(Kind.AF, Priority.MEDIUM, "New atrial fibrillation", episodes, is_cyclic=True)]}
         limits = self._given.limits.af
         return {
             name: [Level(Kind.AF, Priority.MEDIUM, f"Known AF at a rate {rate} for {spoken(limits.known_s)}", episodes)]
@@ -149,6 +153,8 @@ class _Night:
 
     def _has_steady_spo2(self, no_flow: Episode) -> bool:
         """Only an oximeter that has been heard can clear a patient: until then, no flow is an apnoea."""
+        if any(span.start_s <= no_flow.fired_s < span.end_s for span in self._given.oxygen):
+            return False  # Oxygen can hold SpO2 up through minutes of apnoea.
         until_s = no_flow.fired_s - _OXIMETRY_MAY_LAG_S
         doubts = self._of(Criterion.FALLING_SPO2) + self._of(Criterion.NO_SPO2)
         return self._oximetry_s >= until_s and not any(
@@ -159,7 +165,7 @@ class _Night:
         return outside(episodes, [*self._holds, *worse], _AFTER_COVER_S, until_s)
 
     def _unexplained(self, episodes: list[Episode], until_s: int) -> list[Episode]:
-        """An open hold explains only what begins with it: the patient may be back, with nobody having noted that."""
+        """A hold explains only what begins with it: the patient may be back, with nobody having noted that."""
         return [
             left
             for episode in episodes

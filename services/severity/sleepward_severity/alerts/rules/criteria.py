@@ -6,10 +6,9 @@ from enum import StrEnum, auto
 
 import msgspec
 
-from sleepward_severity.alerts.alert import Hold
 from sleepward_severity.alerts.rules.episodes import Episode, Tracker
 from sleepward_severity.alerts.rules.limits import Limits
-from sleepward_shared.context import ADULT_FROM_YEARS
+from sleepward_shared.context import ADULT_FROM_YEARS, Span
 from sleepward_shared.readings import NOT_KNOWN, Signal
 
 _SPO2_MARGIN = 1
@@ -24,6 +23,7 @@ class Criterion(StrEnum):
     SUSTAINED_SPO2 = auto()
     DEEP_SPO2 = auto()
     PROFOUND_SPO2 = auto()
+    LASTING_DEEP_SPO2 = auto()
     LASTING_PROFOUND_SPO2 = auto()
     FALLING_SPO2 = auto()
     NO_SPO2 = auto()
@@ -55,7 +55,8 @@ class Circumstances:
     limits: Limits
     age_years: float | None = None
     known_af: bool = False
-    holds: tuple[Hold, ...] = ()
+    absences: tuple[Span, ...] = ()
+    oxygen: tuple[Span, ...] = ()
 
     @property
     def is_adult(self) -> bool:
@@ -85,6 +86,7 @@ class Criteria(msgspec.Struct):
                 (Criterion.SUSTAINED_SPO2, limits.sustained_spo2_below, limits.sustained_spo2_s),
                 (Criterion.DEEP_SPO2, limits.deep_spo2_below, limits.deep_spo2_s),
                 (Criterion.PROFOUND_SPO2, limits.profound_spo2_below, limits.profound_spo2_s),
+                (Criterion.LASTING_DEEP_SPO2, limits.deep_spo2_below, limits.deep_spo2_lasting_s),
                 (Criterion.LASTING_PROFOUND_SPO2, limits.profound_spo2_below, limits.profound_spo2_critical_s),
                 (Criterion.FALLING_SPO2, fallen_below, _FALL_S),
             ):

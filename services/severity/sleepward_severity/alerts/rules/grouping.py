@@ -28,26 +28,25 @@ def group_episodes(condition: str, levels: Sequence[Level], recurrence: Recurren
     ranked = [(episode, rank) for rank, level in enumerate(levels) for episode in level.episodes]
     ranked.sort(key=lambda each: (each[0].fired_s, -each[1], each[0].onset_s))
     alerts: list[Raised] = []
+    within_s = 0  # The last alert's own, so that a mild episode never reopens a critical one that is long over.
     reached_until_s = [-math.inf] * len(levels)  # When the condition was last at least as bad as each level.
     for episode, rank in ranked:
         level, until_s = levels[rank], max(reached_until_s[0], episode.until_s)
         is_going_on = episode.fired_s < reached_until_s[0]
-        # A mild episode never reopens a critical alert that is long over.
-        within_s = _recurrence_s(alerts[-1], recurrence) if alerts else 0
         is_recurrence = episode.onset_s <= reached_until_s[0] + within_s
         if is_recurrence and episode.onset_s <= reached_until_s[rank] + _recurrence_s(level, recurrence):
             alerts[-1].occurrences += not is_going_on
         else:
             if is_going_on:
                 alerts[-1].end_s, alerts[-1].superseded = episode.fired_s, True
-            alert_id = f"{condition}-{rank}-{episode.fired_s}"
+            alert_id, within_s = f"{condition}-{rank}-{episode.fired_s}", _recurrence_s(level, recurrence)
             alerts.append(Raised(alert_id, level.kind, level.priority, level.text, episode.onset_s, episode.fired_s, 0))
         alerts[-1].end_s = None if until_s == math.inf else until_s
         reached_until_s[: rank + 1] = [max(each_s, episode.until_s) for each_s in reached_until_s[: rank + 1]]
     return alerts
 
 
-def _recurrence_s(alert: Level | Raised, recurrence: RecurrenceLimits) -> int:
-    if alert.priority is Priority.CRITICAL:
+def _recurrence_s(level: Level, recurrence: RecurrenceLimits) -> int:
+    if level.priority is Priority.CRITICAL:
         return recurrence.critical_s
-    return recurrence.technical_s if alert.kind is Kind.SENSOR_OFF else recurrence.clinical_s
+    return recurrence.cyclic_s if level.is_cyclic else recurrence.other_s

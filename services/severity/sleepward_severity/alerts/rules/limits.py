@@ -36,6 +36,7 @@ class AgeLimits(_Table, frozen=True):
     sustained_spo2_s: _Seconds = 300
     deep_spo2_below: _Percent = 80
     deep_spo2_s: _Seconds = 30
+    deep_spo2_lasting_s: _Seconds = 120
     profound_spo2_below: _Percent = 70
     profound_spo2_s: _Seconds = 15  # Longer than the nadir of one ordinary apnoea.
     profound_spo2_critical_s: _Seconds = 60
@@ -50,6 +51,7 @@ class AgeLimits(_Table, frozen=True):
 
     def __post_init__(self) -> None:
         self._require_rising("profound_spo2_below", "deep_spo2_below", "sustained_spo2_below")
+        self._require_rising("deep_spo2_s", "deep_spo2_lasting_s")
         self._require_rising("profound_spo2_s", "profound_spo2_critical_s")
         self._require_rising("rate_below_bpm", "rate_above_bpm")
         self._require_rising("pause_s", "pause_critical_s")
@@ -86,8 +88,8 @@ class RecurrenceLimits(_Table, frozen=True):
     """A condition that is back within this time counts on its last alert."""
 
     critical_s: _LongSeconds = 120
-    clinical_s: _LongSeconds = 7200  # Spans a sleep cycle, as REM brings the same trouble back.
-    technical_s: _LongSeconds = 600
+    cyclic_s: _LongSeconds = 7200  # Spans a sleep cycle, as REM brings the same trouble back.
+    other_s: _LongSeconds = 600
 
 
 class Limits(_Table, frozen=True):
@@ -96,6 +98,7 @@ class Limits(_Table, frozen=True):
         sustained_spo2_below=90,
         sustained_spo2_s=180,
         deep_spo2_s=15,
+        deep_spo2_lasting_s=60,
         profound_spo2_s=10,
         profound_spo2_critical_s=30,
         apnoea_s=60,
@@ -107,6 +110,7 @@ class Limits(_Table, frozen=True):
         sustained_spo2_below=90,
         sustained_spo2_s=120,
         deep_spo2_s=10,
+        deep_spo2_lasting_s=40,
         profound_spo2_s=5,
         profound_spo2_critical_s=20,
         apnoea_s=20,

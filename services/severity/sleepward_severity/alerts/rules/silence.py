@@ -57,25 +57,28 @@ def is_held(status: BedStatus, now: datetime, given: Circumstances) -> bool:
     return any(hold.onset_s <= now_s < hold.until_s + given.limits.signals.silent_s for hold in holds_of(given))
 
 
-def silence_alert(kind: Kind, status: BedStatus, history: list[Alert], now: datetime, limits: Limits) -> Alert:
+def is_reported(active: Alert, status: BedStatus, now: datetime, limits: Limits) -> bool:
+    """False where another stream has stalled since it was raised."""
+    return active.kind is Kind.SILENT_BED or all(_NAMES[each] in active.text for each in _late(status, now, limits))
+
+
+def silence_alerts(kind: Kind, status: BedStatus, history: list[Alert], now: datetime, limits: Limits) -> list[Alert]:
+    """Those to store, now that the condition holds."""
     limit_s = limits.signals.silent_s
     if kind is Kind.SILENT_BED:
-        onset_s, text = status.position_s, f"No data from this bed for {spoken(limit_s)}: the patient is not monitored"
+        late, onset_s = [], status.position_s
+        text = f"No data from this bed for {spoken(limit_s)}: the patient is not monitored"
     else:
-        late = [
-            _NAMES[name]
-            for name, stream in status.streams.items()
-            if not stream.newest_data_at or (now - stream.newest_data_at).total_seconds() >= limit_s
-        ]
-        onset_s = status.processed_s
-        text = f"Analysis has stalled or is behind, so alerts may be missed: {', '.join(late)}"
+        late, onset_s = _late(status, now, limits), status.processed_s
+        text = f"Analysis has stalled or is behind, so alerts may be missed: {', '.join(_NAMES[s] for s in late)}"
     last = next((alert for alert in reversed(history) if alert.kind is kind), None)
-    if last and last.end_s is None:
-        return last
-    if last and last.end_s is not None and last.onset_s <= onset_s <= last.end_s + limits.recurrence.technical_s:
-        return replace(last, text=text, end_s=None, occurrences=last.occurrences + 1)
-    return Alert(
-        id=f"{kind}-{int(onset_s)}",
+    if last and is_reported(last, status, now, limits):
+        if last.end_s is None:
+            return []
+        if last.onset_s <= onset_s <= last.end_s + limits.recurrence.critical_s:
+            return [replace(last, end_s=None, occurrences=last.occurrences + 1)]
+    alert = Alert(
+        id="-".join([kind, str(int(onset_s)), *late]),
         study=status.study,
         kind=kind,
         priority=Priority.HIGH,
@@ -84,3 +87,12 @@ def silence_alert(kind: Kind, status: BedStatus, history: list[Alert], now: date
         fired_s=onset_s + limit_s,
         raised_at=now,
     )
+    return [replace(last.ended_at(status.position_s), superseded=True), alert] if last and last.is_active else [alert]
+
+
+def _late(status: BedStatus, now: datetime, limits: Limits) -> list[Stream]:
+    return [
+        name
+        for name, stream in status.streams.items()
+        if not stream.newest_data_at or (now - stream.newest_data_at).total_seconds() >= limits.signals.silent_s
+    ]

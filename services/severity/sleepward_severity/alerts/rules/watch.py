@@ -11,7 +11,7 @@ from sleepward_severity.alerts.rules.conditions import find_conditions
 from sleepward_severity.alerts.rules.criteria import Circumstances, Criteria, Criterion
 from sleepward_severity.alerts.rules.episodes import Episode, Tracker
 from sleepward_severity.alerts.rules.grouping import Raised, group_episodes
-from sleepward_severity.alerts.rules.limits import LONGEST_APNOEA_LIMIT_S
+from sleepward_severity.alerts.rules.limits import LONGEST_APNOEA_LIMIT_S, Limits
 from sleepward_severity.headline import Headline
 from sleepward_shared.readings import BreathingReadings, EcgReadings, OximetryReadings
 from sleepward_shared.signals import Stream
@@ -34,7 +34,13 @@ _FOLLOWERS: dict[Stream, Any] = {
 _DEPENDENT = {
     *(Criterion.NO_ECG, Criterion.NO_PULSE, Criterion.FLAT_FLOW, Criterion.NO_FLOW, Criterion.NO_BREATHING),
     *(Criterion.ECG_OFF, Criterion.OXIMETER_OFF, Criterion.FLOW_OFF, Criterion.EFFORT_OFF, Criterion.PAUSE),
+    *(Criterion.LONG_PAUSE, Criterion.SLOW_PULSE, Criterion.FAST_PULSE),
 }
+
+
+def circumstances_of(headline: Headline, limits: Limits) -> Circumstances:
+    bedside = headline.bedside
+    return Circumstances(limits, headline.age_years, bool(headline.known_af), bedside.absences, bedside.oxygen)
 
 
 class Watch(msgspec.Struct):
