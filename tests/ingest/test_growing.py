@@ -4,8 +4,12 @@ import datetime as dt
 import os
 import time
 
+import pytest
+
 from sleepward_ingest.night.options import ReadOptions
+from sleepward_ingest.streaming.follow import lane_for
 from sleepward_ingest.streaming.growing import GrowingFile
+from sleepward_shared.messages import Lane
 from tests.support.edf import replace_bytes, wave, write_edf
 
 
@@ -30,3 +34,17 @@ def test_a_recorder_that_crashed_ends_with_what_it_wrote(tmp_path):
 
     assert (description.growing, description.duration_s) == (False, 60)
     assert "at 60 of the 36,000 records" in description.notes[0]
+
+
+@pytest.mark.parametrize("count", [b"60      1 ", b"-1      1 "])
+@pytest.mark.parametrize(("grows", "lane"), [(False, Lane.REPLAY), (True, Lane.LIVE)])
+async def test_a_file_with_an_old_date_is_live_only_if_it_grows(tmp_path, count, grows, lane):
+    """It was copied in just now, or its recorder crashed long ago."""
+    path = write_edf(tmp_path / "night.edf", [wave("Airflow")])
+    replace_bytes(path, b"60      1 ", count)
+    os.utime(path, (time.time() - (86_400 if count.startswith(b"-1") else 0),) * 2)
+    file = GrowingFile(path, ReadOptions(), idle_s=0.2 + 60 * grows)
+    if grows:
+        with path.open("ab") as recorder:
+            recorder.write(bytes(2))
+    assert await lane_for(file) is lane

@@ -177,3 +177,10 @@ def test_the_stream_sends_snapshots_until_its_viewer_signs_out(lab, study, bed):
         assert (tile["status"]["spo2"], tile["ages_s"]["oximetry"] >= 40) == (None, True)
         viewer.post("/sign-out")
         assert len(list(snapshots)) < 10
+
+
+def test_a_note_goes_by_the_recordings_length_while_its_sender_catches_up(lab, study, bed):
+    register(lab, study, bed, duration_s=7200)
+    set_status(lab, study, position_s=500)
+    (note,) = lab.http.post(f"/api/studies/{study}/notes", json={"kind": "pap", "level": 5}).json()
+    assert note["time_s"] == 7200

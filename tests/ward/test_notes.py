@@ -33,8 +33,8 @@ def night(started_at=EVENING, study=None, **changes):
     return study.with_findings([final])
 
 
-def write(study, kind, time="", level=None, now=MORNING, position_s=None, **more):
-    typed = TypedNote(NoteKind(kind), time, level, zone="Europe/Berlin", **more)
+def write(study, kind, time="", level=None, now=MORNING, position_s=None, zone="Europe/Berlin", **more):
+    typed = TypedNote(NoteKind(kind), time, level, zone=zone, **more)
     study = noted(study, typed, "Tech", now, position_s)
     if study.scoring and study.scoring.from_archive:
         study = replace(study, scoring=replace(study.scoring, findings={}))
@@ -71,6 +71,11 @@ def test_a_night_in_which_the_clocks_go_forward_is_an_hour_shorter_than_they_say
     study = night(datetime(2025, 3, 29, 22, 30))
     study = write(study, "pap", "03:30", 5, now=datetime(2025, 3, 30, 9, tzinfo=UTC))
     assert treated(study) == [(4 * HOUR_S, 8 * HOUR_S)]
+
+
+def test_a_note_from_another_time_zone_moves_no_other_note():
+    study = write(write(night(), "pap", "02:30", 5), "pap", "03:30", 0, zone="Europe/London")
+    assert treated(study) == [(4 * HOUR_S, 6 * HOUR_S)]
 
 
 def test_a_live_note_goes_by_the_data_whatever_the_devices_clock_says():

@@ -52,11 +52,23 @@ def test_the_ward_marks_old_and_missing_data_a_frozen_server_and_a_lost_sign_in(
     expect(page.locator("#stale")).to_contain_text("SIGNED OUT")
 
 
+def test_a_tile_keeps_its_worst_alert_when_a_milder_one_comes(lab, page, study):
+    register(lab, study, "1")
+    raise_alert(lab, study, Priority.CRITICAL)
+    (critical,) = lab.http.get(f"/api/studies/{study}/alerts").json()
+    lab.http.post(f"/api/studies/{study}/alerts/{critical['id']}/acknowledge").raise_for_status()
+    raise_alert(lab, study, Priority.LOW)
+    sign_in(page, lab, "technologist")
+    page.goto(f"{lab.url}/ward")
+    expect(page.locator(".tile")).to_contain_class("critical")
+
+
 def test_notes_are_typed_and_corrected_by_the_browsers_clock(lab, page, study, short_night):
     lab.add_night(study, short_night)
     page = page.context.browser.new_page(timezone_id="Asia/Kolkata")
     sign_in(page, lab, "technologist")
     page.goto(f"{lab.url}/studies/{study}/desk")
+    expect(page.locator("#recording time").first).to_contain_text("22:30")
     page.select_option("select[name=kind]", "pap")
     for name, text in [("time", "00:10"), ("level", "6"), ("text", MARKUP)]:
         page.fill(f"[name={name}]", text)

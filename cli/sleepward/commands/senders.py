@@ -83,7 +83,7 @@ def follow(
 
     import msgspec
 
-    from sleepward_ingest.streaming.follow import Follower, open_growing, study_id_for
+    from sleepward_ingest.streaming.follow import Follower, lane_for, open_growing, study_id_for
     from sleepward_shared.messages import check_study_id
     from sleepward_shared.settings import load_settings
 
@@ -100,6 +100,7 @@ def follow(
             growing,
             study,
             bed,
+            asyncio.run(lane_for(growing)),
             intake=answers,
             on_progress=lambda at_s: status.update(f"Published {at_s / 60:.1f} minutes"),
             on_outage=lambda error: messages.print(f"Waiting for the stack. {error}"),

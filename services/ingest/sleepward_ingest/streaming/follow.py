@@ -35,6 +35,14 @@ async def open_growing(path: Path, options: ReadOptions, idle_s: float) -> Growi
         await asyncio.sleep(_POLL_S)
 
 
+async def lane_for(file: GrowingFile) -> Lane:
+    """Waits while that is in doubt, as an old night must alert nobody and a running one must be watched."""
+    while file.may_be_over:
+        await asyncio.sleep(_POLL_S)
+        await asyncio.to_thread(file.poll)
+    return Lane.REPLAY if file.is_closed else Lane.LIVE
+
+
 def study_id_for(file: GrowingFile, bed: str) -> str:
     """File names often hold the patient's, so the id does not repeat one."""
     plain_bed = re.sub(r"[^A-Za-z0-9]+", "-", bed).strip("-")[:32] or "bed"

@@ -26,6 +26,7 @@ DEFAULT_IDLE_S = 1800
 _SETTLED_S = 10
 _SETTLED_RECORDS = 3
 _TIME_ZONES = timedelta(hours=15)
+_JUST_NOW = timedelta(minutes=10)
 
 
 class GrowingFile:
@@ -43,17 +44,21 @@ class GrowingFile:
         self._stated_counts: set[int] = set()
         self._stated_count = -1
         self._was_short = False
-        self._size_bytes = self._file.records.size_bytes
+        self._size_bytes = self._first_size_bytes = self._file.records.size_bytes
         self._changed_at_s = time.monotonic()
         self.poll()
 
     @property
-    def is_live(self) -> bool:
-        """Whether it is being recorded, rather than finished or being copied."""
+    def is_being_copied(self) -> bool:
+        return self._stated_count > self._file.records.count + 1
+
+    @property
+    def may_be_over(self) -> bool:
+        """An old night can look like a running one, until it has either grown or rested."""
+        if self.is_closed or self._size_bytes != self._first_size_bytes or self._ends_within(_JUST_NOW):
+            return False
         records = self._file.records
-        return records.header.stated_record_count <= 0 or (
-            records.header.stated_record_count <= records.count + 1 and not self.is_closed
-        )
+        return self._stated_count == records.count or time.time() - records.modified_at_s > _JUST_NOW.total_seconds()
 
     def poll(self) -> None:
         self._reopen_if_replaced()
@@ -72,16 +77,16 @@ class GrowingFile:
             rested_s = max(rested_s, time.time() - records.modified_at_s)
             if -1 in self._stated_counts or self._was_short:
                 closing_s = 0
-            elif not self._ends_about_now():
+            elif not self._ends_within(_TIME_ZONES):
                 closing_s = min(closing_s, max(_SETTLED_S, _SETTLED_RECORDS * records.header.record_s))
         self.is_closed = rested_s >= closing_s
 
-    def _ends_about_now(self) -> bool:
-        """By its own clock, which may be in any time zone."""
+    def _ends_within(self, margin: timedelta) -> bool:
+        """Of now, by its own clock, which may be in any time zone."""
         if self.started_at is None:
             return True
         ends_at = self.started_at + timedelta(seconds=self._file.records.count * self._file.records.header.record_s)
-        return abs(datetime.now() - ends_at) < _TIME_ZONES
+        return abs(datetime.now() - ends_at) < margin
 
     def read_whole(self) -> Recording:
         """Chooses channels and reads marks from all that is there, exactly as `analyze` would."""

@@ -16,7 +16,7 @@ from sleepward_ingest.night.options import ReadOptions, parse_assignments
 from sleepward_ingest.readers import EDF_SUFFIXES
 from sleepward_ingest.readers.edf_header import UnfinishedFileError
 from sleepward_ingest.streaming.client import EndedAtDeskError
-from sleepward_ingest.streaming.follow import Follower, study_id_for
+from sleepward_ingest.streaming.follow import Follower, lane_for, study_id_for
 from sleepward_ingest.streaming.growing import DEFAULT_IDLE_S, GrowingFile
 from sleepward_shared.errors import OutageError, SleepwardError
 from sleepward_shared.messages import Lane
@@ -84,10 +84,12 @@ async def _follow(path: Path, version: _Version, folder: str, settings: Settings
         options = ReadOptions(parse_assignments((), settings.channel_map))
         async with opening:
             file = await asyncio.to_thread(GrowingFile, path, options, DEFAULT_IDLE_S)
-            follower = Follower(file, study_id_for(file, folder), bed, Lane.LIVE if file.is_live else Lane.REPLAY)
+            follower = Follower(file, study_id_for(file, folder), bed, Lane.REPLAY)
             if file.is_closed:
                 await follower.run(lambda: settings)
                 return True
+        if not file.is_being_copied:
+            follower.lane = await lane_for(file)
         await follower.run(lambda: settings)
     except OutageError:
         return False

@@ -187,14 +187,14 @@ class Desk:
         """How far into its recording a live bed is at this moment, even if its data stopped a while ago."""
         status = await self.alerts.status(study.id) if study.scoring and study.scoring.awaits_samples else None
         now = datetime.now(UTC)
-        return max(
-            (
-                stream.position_s + (now - stream.newest_data_at).total_seconds()
-                for stream in (status.streams.values() if status else ())
-                if stream.newest_data_at
-            ),
-            default=None,
-        )
+        positions_s = [
+            stream.position_s + (now - stream.newest_data_at).total_seconds()
+            for stream in (status.streams.values() if status else ())
+            if stream.newest_data_at
+        ]
+        # A sender that is catching up has said how long its recording already is.
+        told_s = study.scoring.recording.duration_s if study.scoring and study.scoring.recording.growing else 0
+        return max(*positions_s, told_s) if positions_s else None
 
     async def _claim(
         self, study_id: str, registration: Registration, intake: Intake | None, began_at: datetime

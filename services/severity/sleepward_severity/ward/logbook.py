@@ -64,7 +64,7 @@ class Note(msgspec.Struct, frozen=True, kw_only=True):
 class Logbook(msgspec.Struct, frozen=True):
     notes: tuple[Note, ...] = ()  # In the order of writing, the withdrawn ones too.
     began_at: datetime | None = None  # The recording's start by the lab's clock, where that was seen or typed.
-    zone: str | None = None  # The lab's time zone, from the technologist's browser. None is the server's.
+    zone: str | None = None  # The lab's time zone, from the first browser to say. None is the server's.
     format_version: Literal[1] = 1
 
     @property
@@ -79,6 +79,11 @@ class Logbook(msgspec.Struct, frozen=True):
 
     def start_of(self, recording: RecordingDescription) -> datetime | None:
         return self.began_at or self.by_device_clock(recording)
+
+    def shown_start_of(self, recording: RecordingDescription) -> datetime | None:
+        """Until the lab's zone is known, a page shows the device's own reading, and not the server's idea of it."""
+        start = self.start_of(recording)
+        return start.replace(tzinfo=None) if start and not (self.began_at or self.zone or self.notes) else start
 
     def with_note(self, note: Note, replaces: str | None = None) -> "Logbook":
         """A note that is sent twice counts once."""

@@ -3,6 +3,7 @@
 import hashlib
 from datetime import datetime, timedelta
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Meta
@@ -32,10 +33,10 @@ class TypedNote(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def noted(study: Study, typed: TypedNote, by: str, now: datetime, position_now_s: float | None) -> Study:
     """On a live bed a note goes by how far the recording has come, so the device's clock plays no part."""
     _check(typed)
-    logbook = replace(study.logbook, zone=known_zone(typed.zone) or study.logbook.zone)
+    logbook, zone = _zoned(study, typed.zone)
     if position_now_s is not None:
         logbook = logbook.begun_by(now - timedelta(seconds=position_now_s))
-    at = _moment(study, logbook, typed, now)
+    at = _moment(study, logbook, typed, zone, now)
     note = Note(
         id=hashlib.sha256(msgspec.json.encode((typed, typed.once or now))).hexdigest()[:12],
         kind=typed.kind,
@@ -48,15 +49,23 @@ def noted(study: Study, typed: TypedNote, by: str, now: datetime, position_now_s
     return study.with_logbook(logbook.with_note(note, typed.replaces or None))
 
 
-def started(study: Study, typed_start: str, zone: str, now: datetime) -> Study:
+def started(study: Study, typed_start: str, typed_zone: str, now: datetime) -> Study:
     """Says when the recording really began, which moves every note within it."""
     if study.scoring is None:
         raise NotFoundError("The study has no recording yet.")
     if study.scoring.awaits_samples:
         raise ConflictError("While a bed is live, notes go by its data. The start can be corrected once it has ended.")
-    logbook = replace(study.logbook, zone=known_zone(zone) or study.logbook.zone)
+    logbook, zone = _zoned(study, typed_zone)
     near = logbook.start_of(study.scoring.recording) or now
-    return study.with_logbook(logbook.with_start(readings_of(typed_start.strip(), logbook.time_zone, near)[0]))
+    return study.with_logbook(logbook.with_start(readings_of(typed_start.strip(), zone, near)[0]))
+
+
+def _zoned(study: Study, typed_zone: str) -> tuple[Logbook, ZoneInfo | None]:
+    """Also gives the zone of what was typed. The logbook keeps its own, or a reader elsewhere would move every note."""
+    logbook, name = study.logbook, known_zone(typed_zone)
+    if logbook.zone is None and not (logbook.notes and study.scoring):
+        logbook = replace(logbook, zone=name)
+    return logbook, ZoneInfo(name) if name else logbook.time_zone
 
 
 def _check(typed: TypedNote) -> None:
@@ -72,7 +81,7 @@ def _check(typed: TypedNote) -> None:
         raise SleepwardError(f"A note holds {LONGEST_TEXT} characters at most.")
 
 
-def _moment(study: Study, logbook: Logbook, typed: TypedNote, now: datetime) -> datetime:
+def _moment(study: Study, logbook: Logbook, typed: TypedNote, zone: ZoneInfo | None, now: datetime) -> datetime:
     scoring, time = study.scoring, typed.time.strip()
     start = logbook.start_of(scoring.recording) if scoring else None
     margin = timedelta(seconds=NEAR_THE_NIGHT_S)
@@ -82,7 +91,7 @@ def _moment(study: Study, logbook: Logbook, typed: TypedNote, now: datetime) -> 
         if start is None:
             raise SleepwardError("The recording has no start time. Enter when it began, and then the note.")
         length = timedelta(seconds=scoring.recording.duration_s)
-        at = readings_of(time, logbook.time_zone, start + length / 2)[0] if time else now
+        at = readings_of(time, zone, start + length / 2)[0] if time else now
         if not start - margin <= at <= start + length + margin:
             raise SleepwardError("Give a time within the night. If the device's clock was wrong, correct its start.")
         return at
@@ -90,7 +99,7 @@ def _moment(study: Study, logbook: Logbook, typed: TypedNote, now: datetime) -> 
         return now
     # A slip of a few minutes into the future must not become yesterday, and so cover the whole night.
     earliest = start - margin if start else now - timedelta(hours=12) if study.is_waiting else None
-    past = [at for at in readings_of(time, logbook.time_zone, now) if at <= now + _WATCH_IS_AHEAD]
+    past = [at for at in readings_of(time, zone, now) if at <= now + _WATCH_IS_AHEAD]
     if not past or (earliest and past[0] < earliest):
         raise SleepwardError("That time has not come yet, or lies long before the night. Use the 24-hour clock.")
     return min(past[0], now)

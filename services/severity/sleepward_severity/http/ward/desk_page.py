@@ -111,7 +111,7 @@ async def _page(
         "ward/desk.html",
         status_code_of(problem) if problem else 200,
         study=study,
-        began_at=study.logbook.start_of(recording) if recording else None,
+        began_at=study.logbook.shown_start_of(recording) if recording else None,
         doubts=recording.logged.notes if recording else (),
         matches=matches,
         typed=typed or {},

@@ -77,7 +77,7 @@ async def bed_night(study: StudyId, desk: TheDesk, resources: AppResources) -> R
     night = {
         "study": stored.id,
         "scored_s": stored.bedside.scored_s,
-        "began_at": stored.logbook.start_of(stored.scoring.recording) if stored.scoring else None,
+        "began_at": stored.logbook.shown_start_of(stored.scoring.recording) if stored.scoring else None,
         "notes": [
             {"at": note.at, "time_s": note.time_s, "label": note.label, "text": note.text} for note in stored.notes
         ],

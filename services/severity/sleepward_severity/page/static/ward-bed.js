@@ -136,6 +136,8 @@ for (const form of document.querySelectorAll(".quick form")) {
     try {
       await watchdog.fetchJson(`/studies/${STUDY}/notes`, { method: "POST", body });
     } catch (error) {
+      // Only a prompt retry is the same note. Hours later, it would be dropped as a repeat.
+      setTimeout(() => (once = String(Math.random())), 60000);
       byId("note-problem").hidden = false;
       return show(byId("note-problem"), `The note may not have been saved. ${error.message}`);
     }

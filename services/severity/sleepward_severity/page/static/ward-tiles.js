@@ -85,13 +85,15 @@ function fillTile(element, { headline, status, ages_s, question }, alerts, watch
   const parts = element.parts;
   const isOld = (stream) => watchdog.isLost || (ages_s[stream] ?? Infinity) + watchdog.silentS > OLD_AFTER_S;
   const value = (part, text, old, className = "") => show(part, text ?? "–", text == null ? "none" : old ? "old" : className);
-  const [worst] = alerts;
+  // A new, milder alert must not hide a worse one that was acknowledged and goes on.
+  const worst = PRIORITIES.map((priority) => alerts.find((alert) => alert.priority === priority)).find(Boolean);
+  const asks = question && !alerts.some(isCalling);
   const streams = Object.keys(ages_s);
   const isSilent = status && streams.every(isOld);
   element.className = ["tile", worst?.priority, worst && isCalling(worst) && "calls", !status && "waits", isSilent && "silent"].filter(Boolean).join(" ");
 
   show(parts.bed, isDense ? headline.bed ?? headline.study : bedName(headline.bed, headline.study));
-  const address = `/studies/${headline.study}/${status && (worst || !question) ? "bed" : "desk"}`;
+  const address = `/studies/${headline.study}/${status && !asks ? "bed" : "desk"}`;
   if (parts.bed.getAttribute("href") !== address) parts.bed.href = address;
   show(parts.patient, patientName(headline), headline.patient_id ? "" : "doubt");
   show(parts.simulated, headline.simulated ? (isDense ? "sim" : "Simulated") : "");
@@ -120,7 +122,8 @@ function fillTile(element, { headline, status, ages_s, question }, alerts, watch
     if (state === "off" || state === "poor") faults.push(`${name} ${state}`);
   }
   const doubt = QUESTIONS[question] ?? (isDense ? faults.join(", ") : "");
-  show(parts.message, worst ? `${kindName(worst)}${isOver(worst) ? ", over" : ""}` : doubt || headline.bedside.states.join(" · "), !worst && doubt ? "doubt" : "");
+  const alarm = worst && `${kindName(worst)}${isOver(worst) ? ", over" : ""}${asks ? ` · ${doubt}` : ""}`;
+  show(parts.message, alarm || doubt || headline.bedside.states.join(" · "), !worst && doubt ? "doubt" : "");
   const ageS = Math.max(...streams.map((stream) => ages_s[stream] ?? Infinity)) + watchdog.silentS;
   const age = Number.isFinite(ageS) ? `${ageText(ageS)}${isDense ? "" : " old"}` : isSilent ? "No data" : "Data missing";
   const isLate = isSilent || streams.some(isOld);
