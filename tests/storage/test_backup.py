@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from sleepward.backup.servers import Servers
 from sleepward.main import app
 from sleepward_severity.patient import Intake
+from sleepward_severity.recovery.keeper import Keeper
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.settings import load_settings
 from tests.support.signing import sign
@@ -123,3 +124,17 @@ def test_a_file_that_is_cut_off_damaged_or_foreign_is_refused_before_anything_is
             run(tmp_path / "home", "restore", bad)
     assert "Verified" in run(tmp_path / "home", "restore", backup, "--check").stdout
     assert not (tmp_path / "home").exists()
+
+
+@pytest.mark.slow
+def test_a_restore_that_was_cut_short_keeps_the_service_out_until_it_is_run_again(own_lab, backup, tmp_path):
+    home = tmp_path / "home"
+    (home / "stack.env").mkdir(parents=True)  # The token cannot be written.
+    with pytest.raises(IsADirectoryError):
+        run(home, "restore", backup)
+    with pytest.raises(SleepwardError, match="cut short"):
+        own_lab.call(Keeper(own_lab.store._redis, own_lab.store, home / "archive").ready())
+
+    (home / "stack.env").rmdir()
+    assert "Restored" in run(home, "restore", backup).stdout
+    assert not (home / "archive" / ".restoring").exists()

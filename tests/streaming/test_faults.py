@@ -276,6 +276,24 @@ def test_kafka_keeps_messages_as_long_as_the_docs_say(site):
         assert late_ms + int(broker["log.retention.check.interval.ms"]) < 85 * 3_600_000
 
 
+def test_an_older_backup_restored_into_external_servers_loses_no_newer_study(site, open_ward, tmp_path):
+    stack, external = site.stack, {"SLEEPWARD_REDIS_URL": site.stack.settings.require("redis_url")}
+    assert stack.run("backup", backup := tmp_path / "lab.zip", **external).returncode == 0
+    ward = open_ward()
+    assert "services are running" in stack.run("restore", backup, "--replace", **external).stderr
+    services = [stack.local.children[name] for name in SERVICE_NAMES]
+    stop_together(services)
+    try:
+        stack.until(lambda: stack.run("restore", backup, "--replace", **external).returncode == 0)
+    finally:
+        for service in services:
+            service.start()
+    stack.until_healthy()
+    for night in ward.nights:
+        night.position_s = -1
+    ward.assert_nothing_lost()
+
+
 def test_running_nights_go_on_after_a_restore_onto_a_new_machine(site, open_ward, undisturbed, study, tmp_path):
     def push(start_s, end_s):
         body = {"start_s": start_s, "end_s": end_s, "samples": {"spo2": [96] * (end_s - start_s)}}
@@ -294,8 +312,6 @@ def test_running_nights_go_on_after_a_restore_onto_a_new_machine(site, open_ward
     backed_up = site.stack.run("backup", backup := tmp_path / "lab.zip")
     assert backed_up.returncode == 0, backed_up.stderr
     assert "services are running" in site.stack.run("restore", backup, "--replace").stderr
-    external = {"SLEEPWARD_REDIS_URL": site.stack.settings.require("redis_url")}
-    assert "services are running" in site.stack.run("restore", backup, "--replace", **external).stderr
     push(200, 300).raise_for_status()
     recoveries = site.stack.http.get("/api/storage").json()["recoveries"]
     site.stop()
