@@ -278,7 +278,8 @@ def test_kafka_keeps_messages_as_long_as_the_docs_say(site):
 
 def test_an_older_backup_restored_into_external_servers_loses_no_newer_study(site, open_ward, tmp_path):
     stack, external = site.stack, {"SLEEPWARD_REDIS_URL": site.stack.settings.require("redis_url")}
-    assert stack.run("backup", backup := tmp_path / "lab.zip", **external).returncode == 0
+    backup = tmp_path / "lab.zip"
+    assert stack.run("backup", backup, **external).returncode == 0
     ward = open_ward()
     assert "services are running" in stack.run("restore", backup, "--replace", **external).stderr
     services = [stack.local.children[name] for name in SERVICE_NAMES]
