@@ -7,13 +7,16 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from sleepward_severity.page.report_page import render_report
+from sleepward_severity.patient import Intake
 from sleepward_severity.review.edits import Action, Change, Outcome
 from sleepward_shared.context import Context, Span, Stage, StageSpan
 from sleepward_shared.marks import MarkedEvent, Marks
 from sleepward_shared.signals import Stream
 from sleepward_shared.summaries.breathing import EventKind, FlowEvent, PeriodicRun
 from sleepward_shared.summaries.ecg import Gap, RateRun
+from sleepward_shared.summaries.mcgill import mcgill_score
 from sleepward_shared.summaries.oximetry import AhiEstimate, Desaturation, Prediction, Risk
+from sleepward_shared.summaries.oximetry_indices import frozen_warnings
 from tests.breathing.summaries import breathing, evenly, falls_after
 from tests.review.nights import HOUR_S, NIGHT_S, artefact, ecg, oximetry, reject, report_of
 
@@ -108,6 +111,50 @@ def test_breathing_artefact_leaves_the_numerator_and_the_denominator():
     assert "Loop gain" in report.review.withheld[0]
 
 
+@pytest.mark.parametrize("basis", [[], [Change(Action.USE_IMPORTED_SCORING)]])
+def test_an_event_that_lies_half_in_artefact_goes_whoever_scored_it(basis):
+    events = [FlowEvent(start_s, 20, CENTRAL, False) for start_s in (990, 2000)]
+    marks = Marks(events=tuple(MarkedEvent(event.start_s, event.duration_s, CENTRAL) for event in events))
+
+    report = report_of(events, [*basis, artefact(1000, 1000, Stream.RESPIRATION)], marks=marks)
+
+    assert [event.start_s for event in report.respiration.events] == [2000]
+
+
+def test_artefact_over_most_of_a_lost_signal_does_not_make_the_rest_normal_breathing():
+    silence = [FlowEvent(1000, 600, CENTRAL, False)]
+
+    assert report_of(silence, [artefact(1000, 320, Stream.RESPIRATION)]).respiration.analysed_s == NIGHT_S - 600
+
+
+def test_artefact_leaves_an_earlier_rejection_its_match_and_takes_its_events_from_a_periodic_run():
+    events = evenly(60, CENTRAL, end_s=HOUR_S)
+    flow = replace(breathing(events), periodic_runs=(PeriodicRun(0, HOUR_S, 60, 60, True, True),))
+
+    report = report_of(flow=flow, changes=[reject(events[0]), artefact(0, 1500, Stream.RESPIRATION)])
+
+    assert outcomes(report) == [Outcome.APPLIED] * 2
+    assert report.respiration.periodic_breathing.cheyne_stokes is False  # 35 events in 7.6 hours.
+
+
+def test_a_stuck_oximeter_that_is_marked_as_artefact_is_taken_out_once():
+    spo2 = np.where(np.arange(NIGHT_S) < 3 * HOUR_S, 98.0, 95.0 + np.arange(NIGHT_S) // 60 % 2)
+    summary = oximetry(spo2=spo2, frozen_s=3 * HOUR_S, warnings=tuple(frozen_warnings(3 * HOUR_S)))
+
+    report = report_of(evenly(1), [artefact(0, 3 * HOUR_S, Stream.OXIMETRY)], spo2=summary)
+
+    assert (report.severity.grade, report.adequacy.adequate) == ("normal", True)
+    assert (report.oximetry.frozen_s, report.oximetry.artefact_s, report.oximetry.warnings) == (0, 3 * HOUR_S, ())
+
+
+def test_added_events_count_towards_whether_hidden_hypopnoeas_could_make_the_night_abnormal():
+    unseen = evenly(1, HYPOPNOEA)  # The SpO2 never moves, so it could confirm none of these.
+    added = [Change(Action.ADD_EVENT, 1000 + 60 * number, 20, CENTRAL) for number in range(36)]
+
+    assert report_of(unseen).severity.grade == "normal"
+    assert report_of(unseen, added).severity.grade == "inconclusive"  # 4.5 an hour, and 1 more may be hidden.
+
+
 def test_spo2_artefact_leaves_the_oximetry_indices_and_the_hypopnoeas_that_it_confirmed():
     events = evenly(60, HYPOPNOEA, end_s=2 * HOUR_S) + evenly(10, HYPOPNOEA, start_s=2 * HOUR_S)
     spo2 = np.where(np.arange(NIGHT_S) < 2 * HOUR_S, 70.0, 96.0)
@@ -121,6 +168,7 @@ def test_spo2_artefact_leaves_the_oximetry_indices_and_the_hypopnoeas_that_it_co
     assert (section.ahi, section.risk, section.pulse) == (None, None, None)
     assert "marked as artefact" in section.prediction_reason
     assert (report.respiration.events_per_h, report.urgent.findings) == (10, ())
+    assert any("outside its gaps" in caveat for caveat in report.respiration.caveats)
 
 
 def test_withholding_a_positive_oximetry_result_does_not_make_the_night_normal():
@@ -128,6 +176,17 @@ def test_withholding_a_positive_oximetry_result_does_not_make_the_night_normal()
 
     assert report_of(evenly(1), changes).severity.grade == "normal"
     assert report_of(evenly(1), changes, spo2=oximetry(prediction=POSITIVE)).severity.grade == "inconclusive"
+
+
+@pytest.mark.parametrize(("marked_s", "score", "urgent"), [(5, 4, ("McGill score 4",)), (2 * HOUR_S, 1, ())])
+def test_a_childs_mcgill_score_follows_spo2_artefact(marked_s, score, urgent):
+    falls, spo2 = falls_after(evenly(20, end_s=2 * HOUR_S), 20), np.full(NIGHT_S, 96.0)
+    spo2[[fall.nadir_s for fall in falls]] = 76
+    summary = oximetry(falls, spo2, mcgill=mcgill_score(spo2, falls))
+
+    report = report_of(changes=[artefact(0, marked_s, Stream.OXIMETRY)], spo2=summary, intake=Intake(age_years=5))
+
+    assert (report.oximetry.mcgill.score, report.urgent.findings) == (score, urgent)
 
 
 def test_rejected_af_leaves_the_numerator_and_artefact_the_denominator_too():

@@ -3,14 +3,14 @@
 import numpy as np
 
 from sleepward_oximetry.extractor import Seconds
-from sleepward_oximetry.trace.artefacts import clean_pulse, clean_spo2, frozen
+from sleepward_oximetry.trace.artefacts import clean_pulse, clean_spo2
 from sleepward_oximetry.trace.desaturations import find_desaturations
 from sleepward_oximetry.trace.features import UntreatedTrace
 from sleepward_oximetry.trace.series import from_readings, valid_seconds
 from sleepward_shared.analyser import Night
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.oximetry import OximetryPeriod
-from sleepward_shared.summaries.oximetry_indices import counted_seconds_by_period
+from sleepward_shared.summaries.oximetry_indices import counted_seconds_by_period, frozen
 
 
 class CleanNight:

@@ -13,12 +13,12 @@ from sleepward_oximetry.trace.features import (
     Feature,
     UntreatedTrace,
 )
-from sleepward_oximetry.trace.mcgill import mcgill_score
 from sleepward_oximetry.trace.series import SECONDS_PER_HOUR, valid_seconds
 from sleepward_shared.analyser import Night
 from sleepward_shared.signals import Role
+from sleepward_shared.summaries.mcgill import mcgill_score
 from sleepward_shared.summaries.oximetry import ModelInputs, OximetrySummary, pack_spo2
-from sleepward_shared.summaries.oximetry_indices import period_indices, pulse_statistics
+from sleepward_shared.summaries.oximetry_indices import frozen_warnings, period_indices, pulse_statistics
 
 _ADEQUATE_S = 4 * SECONDS_PER_HOUR
 _NOISY_SHARE = 0.1
@@ -69,12 +69,7 @@ def _why_nothing(night: Night[Seconds], clean: CleanNight) -> str:
 
 
 def _warnings(clean: CleanNight, *, ended: bool) -> tuple[str, ...]:
-    warnings = []
-    if frozen_s := int(clean.frozen.sum()):
-        warnings.append(
-            f"SpO₂ did not change for {frozen_s / SECONDS_PER_HOUR:.1f} hours: the oximeter may have been stuck. "
-            "That time is in the indices, but not in a prediction or score."
-        )
+    warnings = frozen_warnings(int(clean.frozen.sum()))
     if clean.artefact_s > _NOISY_SHARE * (readings_s := clean.artefact_s + valid_seconds(clean.spo2)):
         warnings.append(f"{clean.artefact_s / readings_s:.0%} of the SpO₂ readings were rejected as artefact.")
     if 0 < clean.untreated.valid_s < _ADEQUATE_S:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from sleepward_shared.context import Context, Span, Therapy, true_runs
 
+SHORTEST_PERIOD_S = 1800  # Of analysed time, for a period's figures to stand for the night.
+
 
 class Desaturation(msgspec.Struct, frozen=True, array_like=True):
     """A fall of 3 points or more, from the last second at its baseline to the end of its recovery."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sleepward_shared.context import Context
+from sleepward_shared.context import Context, true_runs
 from sleepward_shared.summaries.oximetry import (
     Desaturation,
     OximetryIndices,
@@ -18,6 +18,7 @@ Series = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 _SHORTEST_RATE_S = 300
+_FROZEN_S = 2 * 3600
 
 
 def counted_seconds_by_period(context: Context, duration_s: int) -> dict[OximetryPeriod, Flags]:
@@ -65,6 +66,24 @@ def pulse_statistics(pulse: Series) -> PulseStatistics | None:
         return None
     mean_bpm, sd_bpm = round(float(values.mean()), 1), round(float(values.std()), 1)
     return PulseStatistics(len(values), mean_bpm, sd_bpm, int(values.min()), int(values.max()))
+
+
+def frozen(spo2: Series) -> Flags:
+    """Stretches in which the reading stays the same for hours, as a stuck oximeter's does."""
+    flags = np.zeros(len(spo2), np.bool_)
+    seconds = np.flatnonzero(np.isfinite(spo2))
+    for start, end in true_runs(np.diff(spo2[seconds]) == 0):
+        if end - start + 1 >= _FROZEN_S:
+            flags[seconds[start : end + 1]] = True
+    return flags
+
+
+def frozen_warnings(frozen_s: int) -> list[str]:
+    warning = (
+        f"SpO₂ did not change for {frozen_s / 3600:.1f} hours: the oximeter may have been stuck. "
+        "That time is in the indices, but not in a prediction or score."
+    )
+    return [warning] if frozen_s else []
 
 
 def _area_point_s(spo2: Series, event: Desaturation) -> float:

@@ -23,7 +23,6 @@ _EDGE_S = 30
 _EDGE_POINTS = 10
 _EDGE_COMPARED_S = 300
 _EDGE_ACROSS_GAP_S = 10
-_FROZEN_S = 2 * 3600
 _PULSE_SPIKE_BPM = 30
 
 
@@ -42,16 +41,6 @@ def clean_pulse(pulse: Series) -> Series:
     windows = np.sort(np.lib.stride_tricks.sliding_window_view(np.pad(pulse, 4, constant_values=np.nan), 9))
     medians = windows[np.arange(len(pulse)), np.isfinite(windows).sum(axis=1) // 2]
     return only(pulse, np.abs(pulse - medians) < _PULSE_SPIKE_BPM)
-
-
-def frozen(spo2: Series) -> Flags:
-    """Stretches in which the reading stays the same for hours, as a stuck oximeter's does."""
-    flags = np.zeros(len(spo2), np.bool_)
-    seconds = np.flatnonzero(np.isfinite(spo2))
-    for start, end in true_runs(np.diff(spo2[seconds]) == 0):
-        if end - start + 1 >= _FROZEN_S:
-            flags[seconds[start : end + 1]] = True
-    return flags
 
 
 def _spikes(spo2: Series) -> Flags:

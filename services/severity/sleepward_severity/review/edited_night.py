@@ -8,7 +8,7 @@ from sleepward_severity.review.events import edit_events
 from sleepward_severity.review.rhythm import edit_ecg, holds_af
 from sleepward_severity.scoring.scored import EventScoring
 from sleepward_severity.sections.base import Missing, or_empty
-from sleepward_shared.context import Context, Span
+from sleepward_shared.context import Context, Span, seconds_within
 from sleepward_shared.marks import MarkedEvent
 from sleepward_shared.signals import Stream
 from sleepward_shared.summaries.breathing import BreathingSummary
@@ -48,6 +48,16 @@ class EditedNight:
                 self.scoring, outcomes = edit_events(self.automatic, changes, imported, context)
                 for at, outcome in outcomes.items():
                     self.outcomes[at] = outcome
+                if spans:
+                    # Last, so that it takes the same events whoever scored them, and leaves earlier edits their match.
+                    marked = seconds_within(spans, len(self.scoring.has_signal))
+                    self.automatic = artefact.events_without(marked, self.automatic)
+                    self.scoring = artefact.events_without(marked, self.scoring)
+                    for at, change in enumerate(changes):
+                        if change.action is Action.ADD_EVENT and artefact.spoils(
+                            marked, change.start_s, change.span.end_s
+                        ):
+                            self.outcomes[at] = Outcome.NOT_COUNTED
         if isinstance(ecg, EcgSummary):
             rejections = {at: c.span for at, c in enumerate(changes) if c.action is Action.REJECT_AF}
             self.ecg, withheld = edit_ecg(ecg, _artefact(changes, Stream.ECG), tuple(rejections.values()), context)

@@ -25,7 +25,7 @@ _UNMATCHED = {
 
 
 def with_edit(study: Study, change: Change, by: Author, at: datetime, models: ModelPaths) -> Study:
-    """An edit that would change nothing is refused, but one that is sent twice is simply kept once."""
+    """An edit that finds nothing to act on is refused, but one that is sent twice is simply kept once."""
     if study.scoring is None:
         raise NotFoundError("There is no such study, or it has no recording yet.")
     if study.scoring.state is not State.FINAL:
@@ -40,7 +40,7 @@ def with_edit(study: Study, change: Change, by: Author, at: datetime, models: Mo
     edited = replace(study, review=replace(study.review, edits=(*edits, Edit(change, by, at))))
     outcome = edited.report(models).review.edits[-1].outcome
     if outcome is Outcome.NOT_COUNTED:
-        raise ConflictError("An event that starts in wake, lights-on time, artefact or lost signal does not count.")
+        raise ConflictError("An event in wake, lights-on time, artefact or lost signal does not count.")
     if outcome is Outcome.UNMATCHED:
         raise ConflictError(_UNMATCHED[change.action])
     return edited

@@ -11,11 +11,10 @@ from sleepward_severity.scoring.falls import falls_by_event, nadir_lag_s
 from sleepward_severity.scoring.scored import EventScoring
 from sleepward_shared.context import Context, Span
 from sleepward_shared.marks import MarkedEvent
-from sleepward_shared.summaries.breathing import EventKind, FlowEvent, PeriodicRun
+from sleepward_shared.summaries.breathing import EventKind, FlowEvent
 
 _EVENT_ACTIONS = (Action.REJECT_EVENT, Action.RETYPE_EVENT, Action.ADD_EVENT)
 _IS_OBSTRUCTIVE = {EventKind.OBSTRUCTIVE_APNOEA: True, EventKind.MIXED_APNOEA: True, EventKind.CENTRAL_APNOEA: False}
-_FEWEST_PERIODIC_EVENTS = 3
 
 
 def edit_events(
@@ -52,13 +51,9 @@ def edit_events(
 
     events.sort(key=lambda event: event.start_s)
     scoring = dataclasses.replace(
-        automatic,
-        events=_with_falls(events, by_hand, automatic),
+        automatic.with_events(_with_falls(events, by_hand, automatic)),
         # A person may know a long apnoea where the rules took it for a sensor out of place.
         silences=tuple(span for span in automatic.silences if not _same_events(span, events)),
-        periodic_runs=tuple(
-            filter(None, (_run_left(run, automatic.events, events) for run in automatic.periodic_runs))
-        ),
         is_imported=bool(basis),
     )
     counts = scoring.valid & context.counted_seconds(duration_s)
@@ -108,15 +103,3 @@ def _with_falls(
     falls = falls_by_event(in_order, automatic.desaturations, nadir_lag_s(in_order, automatic.desaturations))
     depths = {event: falls[flows[event]].depth_points for event in events if event in by_hand and flows[event] in falls}
     return tuple(replace(event, desaturation_points=depths[event]) if event in depths else event for event in events)
-
-
-def _run_left(run: PeriodicRun, before: Sequence[ScoredEvent], after: Sequence[ScoredEvent]) -> PeriodicRun | None:
-    """A run of periodic breathing loses the events that were rejected, or found to be obstructive."""
-
-    def count(events: Sequence[ScoredEvent]) -> int:
-        return sum(run.start_s <= e.start_s <= run.start_s + run.duration_s and not e.obstructive for e in events)
-
-    had, has = count(before), count(after)
-    if has >= had:
-        return run
-    return replace(run, events=has) if has >= _FEWEST_PERIODIC_EVENTS else None

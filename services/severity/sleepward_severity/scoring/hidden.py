@@ -44,28 +44,28 @@ class HiddenHypopnoeas:
         scored: Sequence[ScoredEvent],
         context: Context,
     ) -> None:
-        self._scored = scored
         self._normal_below_per_h = _CHILD_NORMAL_BELOW_PER_H if context.is_child else _ADULT_NORMAL_BELOW_PER_H
         # For each cause, the expected number that start in each second.
         self._expected = {cause: np.zeros(len(spo2)) for cause in (_PATCHY, _STUCK, _THERMISTOR)}
         self._lag_s = nadir_lag_s(breathing.events, desaturations)
-        self._add_unwatched_reductions(breathing, spo2)
+        self._add_unwatched_reductions(breathing, spo2, {event.start_s for event in scored})
         self._add_falls_without_event(breathing, desaturations, len(spo2))
 
-    def undercount(self, seconds: Seconds) -> str | None:
-        """Why the index over these seconds is a lower bound, if it is."""
+    def undercount(self, seconds: Seconds, events: Sequence[ScoredEvent]) -> str | None:
+        """Why the index over these seconds is a lower bound, if it is. `events` are as reviewers left them."""
         by_cause = {cause: max(0.0, float(expected[seconds].sum())) for cause, expected in self._expected.items()}
         hidden, hours = sum(by_cause.values()), int(seconds.sum()) / 3600
-        found = sum(bool(seconds[int(event.start_s)]) for event in self._scored)
+        found = sum(bool(seconds[int(event.start_s)]) for event in events)
         if hidden < max(_FEWEST_HIDDEN, _TOLERATED_SHARE * found) or found + hidden < self._normal_below_per_h * hours:
             return None
         cause = max(by_cause, key=by_cause.__getitem__)
         return f"{cause}, so about {hidden:.0f} hypopnoeas may be missing: the index is a lower bound."
 
-    def _add_unwatched_reductions(self, breathing: BreathingSummary, spo2: NDArray[np.float64]) -> None:
+    def _add_unwatched_reductions(
+        self, breathing: BreathingSummary, spo2: NDArray[np.float64], scored_s: set[float]
+    ) -> None:
         """They would have met the rule as often as the watched ones did."""
         on, blind = oximeter_on(spo2), {_PATCHY: np.isnan(spo2), _STUCK: _stuck(spo2)}
-        scored_s = {event.start_s for event in self._scored}
         for crowded in (False, True):
             watched, unwatched = [], []
             for event in breathing.events:

@@ -1,9 +1,11 @@
 """A night's events and the time that they were looked for in, before any index is made of them."""
 
+import dataclasses
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sleepward_severity.scoring.events import ScoredEvent, score_events
@@ -12,8 +14,10 @@ from sleepward_shared.context import Context, Span, seconds_within
 from sleepward_shared.summaries.breathing import BreathingSummary, PeriodicRun
 from sleepward_shared.summaries.oximetry import Desaturation, OximetrySummary
 
+_FEWEST_PERIODIC_EVENTS = 3
 
-@dataclass(frozen=True)
+
+@dataclasses.dataclass(frozen=True)
 class EventScoring:
     """Over the whole recording, whether its time counts or not."""
 
@@ -44,6 +48,22 @@ class EventScoring:
     @property
     def valid(self) -> NDArray[np.bool_]:
         return self.has_signal & ~seconds_within(self.silences, len(self.has_signal))
+
+    def with_events(self, events: Sequence[ScoredEvent]) -> "EventScoring":
+        runs = filter(None, (_run_left(run, self.events, events) for run in self.periodic_runs))
+        return dataclasses.replace(self, events=tuple(events), periodic_runs=tuple(runs))
+
+
+def _run_left(run: PeriodicRun, before: Sequence[ScoredEvent], after: Sequence[ScoredEvent]) -> PeriodicRun | None:
+    """A run of periodic breathing loses the events that were rejected, or found to be obstructive."""
+
+    def count(events: Sequence[ScoredEvent]) -> int:
+        return sum(run.start_s <= e.start_s <= run.start_s + run.duration_s and not e.obstructive for e in events)
+
+    had, has = count(before), count(after)
+    if has >= had:
+        return run
+    return replace(run, events=has) if has >= _FEWEST_PERIODIC_EVENTS else None
 
 
 def spo2_for(oximetry: OximetrySummary, duration_s: int) -> NDArray[np.float64]:

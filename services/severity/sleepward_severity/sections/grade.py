@@ -11,12 +11,11 @@ from sleepward_severity.sections.oximetry import OximetrySection
 from sleepward_severity.sections.respiration import RespirationSection
 from sleepward_shared.context import ADULT_FROM_YEARS
 from sleepward_shared.signals import Role
-from sleepward_shared.summaries.oximetry import OximetryPeriod
+from sleepward_shared.summaries.oximetry import SHORTEST_PERIOD_S, OximetryPeriod
 
 _ADULT_BANDS_PER_H = (5, 15, 30)
 _CHILD_BANDS_PER_H = (1, 5, 10)
 _SHORTEST_FOR_NORMAL_S = 4 * 3600
-_SHORTEST_FOR_GRADE_S = 1800
 _FULL_WEIGHT_H = 2  # A shorter stretch must hold as many events as this many hours at the first band's edge.
 _POSITIVE_MCGILL = 2
 _POSITIVE_ODI3_PER_H = 15
@@ -87,7 +86,7 @@ def severity_section(
         verdict = by_oximetry
 
     # A few seconds of artefact withhold a positive result, and must not make the night normal by that.
-    if verdict.grade is Grade.NORMAL and unedited and _is_positive_by_model(unedited):
+    if verdict.grade is Grade.NORMAL and unedited and _is_positive_by_risk(unedited):
         verdict = replace(verdict, grade=Grade.INCONCLUSIVE, reason=_POSITIVE_BEFORE_ARTEFACT)
 
     oximetry_grade = _band(oximetry.ahi.estimate, bands) if oximetry.ahi else None
@@ -114,12 +113,12 @@ def _band(events_per_h: float, bands: tuple[int, ...]) -> Grade:
 
 
 def _is_positive(oximetry: OximetrySection) -> bool:
-    return _is_positive_by_model(oximetry) or _has_frequent_falls(oximetry)
-
-
-def _is_positive_by_model(oximetry: OximetrySection) -> bool:
     by_mcgill = oximetry.mcgill is not None and oximetry.mcgill.score >= _POSITIVE_MCGILL
-    return by_mcgill or (oximetry.risk is not None and oximetry.risk.score > 0)
+    return by_mcgill or _is_positive_by_risk(oximetry) or _has_frequent_falls(oximetry)
+
+
+def _is_positive_by_risk(oximetry: OximetrySection) -> bool:
+    return oximetry.risk is not None and oximetry.risk.score > 0
 
 
 def _has_frequent_falls(oximetry: OximetrySection) -> bool:
@@ -136,7 +135,7 @@ def _by_events(
     event_count = round(events_per_h * untreated.analysed_s / 3600)
     from_belts = bool({Role.BELT_SUM, Role.THORAX, Role.ABDOMEN} & set(respiration.hypopnoea_sensors))
     reason, notes = None, []
-    if untreated.analysed_s < _SHORTEST_FOR_GRADE_S:
+    if untreated.analysed_s < SHORTEST_PERIOD_S:
         reason = "Less than half an hour of untreated breathing could be scored."
     elif grade is not Grade.NORMAL:
         if event_count < _FULL_WEIGHT_H * bands[0]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sleepward_severity.sections.base import Missing, Section, Status
 from sleepward_shared.summaries.oximetry import (
+    SHORTEST_PERIOD_S,
     AhiEstimate,
     Explanation,
     McGill,
@@ -22,7 +23,6 @@ from sleepward_shared.summaries.oximetry import (
 ODI_RULE = "Falls of at least 3 (ODI3) or 4 (ODI4) points from the highest SpO2 of the minute before, per analysed hour"
 _TREND_STEP_S = 30
 _TREND_MAX_POINTS = 1200
-_HEADLINE_DIAGNOSTIC_S = 1800
 
 
 class Spo2Trend(msgspec.Struct, frozen=True):
@@ -95,7 +95,7 @@ def oximetry_section(summary: OximetrySummary | Missing) -> OximetrySection:
 def _headline(periods: tuple[OximetryIndices, ...]) -> OximetryIndices:
     """The diagnostic period, unless it is only the minutes before therapy was switched on."""
     for each in periods:
-        if each.period is OximetryPeriod.DIAGNOSTIC and each.analysed_s >= _HEADLINE_DIAGNOSTIC_S:
+        if each.period is OximetryPeriod.DIAGNOSTIC and each.analysed_s >= SHORTEST_PERIOD_S:
             return each
     return max(periods, key=lambda each: each.analysed_s)
 

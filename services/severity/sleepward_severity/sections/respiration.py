@@ -12,9 +12,8 @@ from sleepward_severity.sections.base import Missing, Section, Status, or_empty
 from sleepward_shared.context import Context, Span, true_runs
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.breathing import BreathingSummary, BreathingTrend, BreathStatistics, Co2Statistics
-from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary, seconds_by_period
+from sleepward_shared.summaries.oximetry import SHORTEST_PERIOD_S, OximetryPeriod, OximetrySummary, seconds_by_period
 
-_HEADLINE_DIAGNOSTIC_S = 1800
 _IMPORTED_RULE = "Events as in the imported scoring, by its scorer's own rules"
 _BELTS = {Role.BELT_SUM, Role.THORAX, Role.ABDOMEN}
 
@@ -79,7 +78,7 @@ def respiration_section(
             seconds & analysed,
             scoring.spo2,
             has_effort=bool(breathing.effort_sensors) or scoring.is_imported,
-            undercount=None if scoring.is_imported else scoring.hidden.undercount(seconds & analysed),
+            undercount=None if scoring.is_imported else scoring.hidden.undercount(seconds & analysed, events),
         )
         for period, seconds in seconds_by_period(context, duration_s).items()
         if (seconds & analysed).sum() >= SHORTEST_RATE_S
@@ -111,7 +110,7 @@ def respiration_section(
 
 def _headline(periods: tuple[RespiratoryIndices, ...]) -> RespiratoryIndices:
     """The diagnostic period, unless it is only the minutes before therapy was switched on."""
-    if periods[0].period is OximetryPeriod.DIAGNOSTIC and periods[0].analysed_s >= _HEADLINE_DIAGNOSTIC_S:
+    if periods[0].period is OximetryPeriod.DIAGNOSTIC and periods[0].analysed_s >= SHORTEST_PERIOD_S:
         return periods[0]
     return max(periods, key=lambda each: each.analysed_s)
 
@@ -128,6 +127,9 @@ def _caveats(
     applies = {
         "These figures are residual on therapy.": headline.period is not OximetryPeriod.DIAGNOSTIC,
         headline.lower_bound_reason or "": headline.lower_bound,
+        "Hypopnoeas need SpO2, so their rate is over the time outside its gaps of 5 minutes or more.": (
+            headline.events_per_h > round(sum(headline.counts.values()) / (headline.analysed_s / 3600), 1)
+        ),
         "With no hypnogram, the REI is per hour of valid signal and may underestimate the AHI.": not context.stages,
     }
     of_automatic_scoring = {

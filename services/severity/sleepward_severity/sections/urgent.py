@@ -9,7 +9,7 @@ from sleepward_severity.sections.base import Section
 from sleepward_severity.sections.ecg import EcgSection
 from sleepward_severity.sections.respiration import RespirationSection
 from sleepward_shared.context import Context, true_runs
-from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary
+from sleepward_shared.summaries.oximetry import SHORTEST_PERIOD_S, OximetryPeriod, OximetrySummary
 from sleepward_shared.summaries.oximetry_indices import counted_seconds_by_period
 
 _ADULT_ABOVE_PER_H = 50
@@ -17,7 +17,6 @@ _CHILD_FROM_PER_H = 10
 _HIGHEST_MCGILL = 4
 _LOW_SPO2 = 85
 _LOW_SPO2_SHARE = 0.1
-_SHORTEST_PERIOD_S = 1800
 _EXTREME_RATE_S = 120
 _ADULT_RATES_BPM = (30, 150)
 _CHILD_RATES_BPM = ((1, (60, 200)), (6, (50, 180)), (12, (40, 160)))  # Each row holds until the age given.
@@ -75,7 +74,7 @@ def _oxygen(oximetry: OximetrySummary, context: Context) -> Iterator[str]:
     spo2 = oximetry.spo2_by_second()
     for period, seconds in counted_seconds_by_period(context, len(spo2)).items():
         readings = spo2[seconds & np.isfinite(spo2)]
-        if len(readings) >= _SHORTEST_PERIOD_S and (share := (readings < _LOW_SPO2).mean()) > _LOW_SPO2_SHARE:
+        if len(readings) >= SHORTEST_PERIOD_S and (share := (readings < _LOW_SPO2).mean()) > _LOW_SPO2_SHARE:
             yield f"SpO2 under {_LOW_SPO2}% for {share:.0%} of the time{_on_therapy(period)}"
     if oximetry.mcgill and oximetry.mcgill.score == _HIGHEST_MCGILL:
         yield f"McGill score {_HIGHEST_MCGILL}"
@@ -83,7 +82,7 @@ def _oxygen(oximetry: OximetrySummary, context: Context) -> Iterator[str]:
 
 def _events(respiration: RespirationSection, context: Context) -> Iterator[str]:
     for each in respiration.periods:
-        if each.analysed_s < _SHORTEST_PERIOD_S:
+        if each.analysed_s < SHORTEST_PERIOD_S:
             continue
         if context.is_child and each.obstructive_per_h >= _CHILD_FROM_PER_H:
             yield f"Obstructive {respiration.index} {each.obstructive_per_h} in a child{_on_therapy(each.period)}"
