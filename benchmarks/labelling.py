@@ -38,9 +38,10 @@ def fill(server: Lab, folder: Path, count: int) -> None:
     write_night(folder / "night.edf", Scenario(af_burden=0.05))
     night = without_simulated_mark(folder / "night.edf", folder / "unmarked.edf")
     study = server.add_night("night", night, intake=Intake(patient_id="0", age_years=50))
+    server.add_night("unsigned", night, intake=study.intake)
+    report = server.redis.hget("study:night", "report")
     document, archive = sign(server, "night"), server.settings.archive_dir
     headline = server.call(server.store.headlines(["night"]))["night"]
-    report = server.redis.hget("study:night", "report")
     for number in range(count):
         name = f"night-{number}"
         run = replace(study.scoring.run, study=name, fingerprint=f"{number:032x}")
@@ -101,8 +102,7 @@ def main(count: int) -> None:
             show("Results", get("/labelling/results"), 5)
             show("Export of labels", get("/labelling/labels.zip"), 1)
             show("Cohort CSV", get("/cohort.csv"), 1)
-            show("PDF, first in the process", get("/studies/night/report.pdf?paper=letter"), 1)
-            show("PDF, set", get("/studies/night/report.pdf"), 1)
+            show("PDF, set", get("/studies/unsigned/report.pdf"), 3)
             show("PDF, kept", get("/studies/night/report.pdf"), 5)
             print(f"The PDF has {len(reader.get('/studies/night/report.pdf').content) >> 10} KiB")
 

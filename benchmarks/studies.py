@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -37,6 +38,7 @@ from sleepward_severity.access.accounts import Accounts
 from sleepward_severity.access.passes import Kind
 from sleepward_severity.access.roles import Role
 from sleepward_severity.access.users import User
+from sleepward_severity.handoff.files import files_to_keep
 from sleepward_severity.http.access.browser import SESSION_COOKIE
 from sleepward_severity.http.app import create_app
 from sleepward_severity.patient import Intake
@@ -87,7 +89,7 @@ async def fill(settings: Settings, night: Study) -> str:
             if number % 2:
                 digest = (await store.current(study_id))[1].digest
                 request = SignRequest(digest=digest, version=1, interpretation="Obstructive sleep apnoea. " * 20)
-                await store.sign(study_id, request, PHYSICIAN)
+                await store.sign(study_id, request, PHYSICIAN, partial(files_to_keep, settings=settings))
         for name, study_id in (("unsigned", "read-0"), ("signed", "read-1")):
             print(f"Redis memory of a study, {name}: {await redis.memory_usage(f'study:{study_id}', 0) / 1000:.0f} kB")
 

@@ -9,17 +9,27 @@ import msgspec
 from sleepward_ingest.night.recording import Recording
 from sleepward_severity.page.report_page import render_report
 from sleepward_severity.report import Report
+from sleepward_severity.review.document import Document
+from sleepward_shared.settings import load_settings
 
 REPORT_JSON = "report.json"
 REPORT_HTML = "report.html"
+REPORT_PDF = "report.pdf"
 
 
-def write_report(folder: Path, report: Report, recording: Recording, title: str) -> bytes:
+def write_report(folder: Path, report: Report, recording: Recording, title: str, *, with_pdf: bool = False) -> bytes:
     """Returns the JSON."""
-    document = msgspec.json.encode(report)
-    page = render_report(report, title, recording.excerpt)
-    write_together(folder, {REPORT_JSON: document + b"\n", REPORT_HTML: page.encode(errors="replace")})
-    return document
+    report_json, started_at = msgspec.json.encode(report), recording.description.clock.started_at
+    document = Document(study=title, bed=None, started_at=started_at, intake=None, run=None, report_json=report_json)
+    page = render_report(report, title, recording.excerpt, document=document)
+    files = {REPORT_JSON: report_json + b"\n", REPORT_HTML: page.encode(errors="replace")}
+    # An earlier PDF would not say what the files beside it do.
+    if with_pdf or (folder / REPORT_PDF).exists():
+        from sleepward_severity.handoff.pdf.pages import pdf_of_page
+
+        files[REPORT_PDF] = pdf_of_page(page, document, load_settings())
+    write_together(folder, files)
+    return report_json
 
 
 def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:

@@ -49,6 +49,14 @@ def test_the_signed_events_and_stages_are_read_back_as_they_were(lab, study, sta
     assert counts["Sleepward: signed version 1, simulated night"] == 1
 
 
+def test_a_signed_versions_file_outlasts_a_rescoring(lab, study, staged_night):
+    lab.add_night(study, staged_night)
+    sign(lab, study)
+    lab.http.put(f"/api/studies/{study}/intake", json={"age_years": 8}).raise_for_status()
+
+    assert b"Desaturation" in lab.http.get(f"/api/studies/{study}/events.edf").raise_for_status().content
+
+
 def test_desaturations_in_marked_artefact_are_left_out(lab, study, staged_night, tmp_path):
     def early_and_late():
         falls = [each for each in exported(lab, study, tmp_path)[0].annotations if each.text == "Desaturation"]

@@ -11,10 +11,15 @@ from msgspec.structs import replace
 from sleepward_severity.handoff.fhir import LOINC, OWN_CODES, fhir_bundle
 from sleepward_severity.handoff.pseudonyms import Pseudonyms
 from sleepward_severity.patient import Intake
+from sleepward_severity.review.editing import with_edit
+from sleepward_severity.review.edits import Action, Change
+from sleepward_shared.settings import Settings
+from sleepward_shared.signals import Stream
 from tests.handoff.drawn import write_drawn_night
-from tests.support.signing import sign
+from tests.support.signing import PHYSICIAN, sign
 
 STAGES = [(0, 2400, "Sleep stage N2")]
+WITHDRAWN = "entered-in-error"
 
 
 def validated(bundle):
@@ -25,12 +30,13 @@ def validated(bundle):
     assert not re.search(r': (null|""|\[\]|\{\})', text)
     addresses = [entry["fullUrl"] for entry in bundle["entry"]]
     assert len(set(addresses)) == len(addresses)
-    assert set(re.findall(r'"reference": "([^"]*)"', text)) == set(addresses[1:])
+    standing = {entry["fullUrl"] for entry in bundle["entry"][1:] if entry["resource"].get("status") != WITHDRAWN}
+    assert set(re.findall(r'"reference": "([^"]*)"', text)) == standing
     report, *others = (entry["resource"] for entry in bundle["entry"])
     observations = [each for each in others if each["resourceType"] == "Observation"]
     for each in observations:
         assert len(each.keys() & {"valueQuantity", "valueCodeableConcept", "dataAbsentReason"}) == 1
-        assert each["status"] == report["status"]
+        assert each["status"] in (report["status"], WITHDRAWN)
     return report, {(code["system"], code["code"]): each for each in observations for code in each["code"]["coding"]}
 
 
@@ -83,12 +89,38 @@ def test_a_residual_index_and_a_lower_bound_are_not_coded_as_a_diagnostic_ahi(la
     assert (LOINC, "69990-0") not in observations
 
 
+def test_the_minutes_before_therapy_give_no_diagnostic_figure(lab, study, tmp_path):
+    lab.add_night(
+        study, write_drawn_night(tmp_path / "a.edf", 30, 40 / 60, annotations=[*STAGES, (360, None, "CPAP on")])
+    )
+    _, observations = fetch(lab, study)
+    for code in ("ahi", "odi3", "lowest-spo2"):
+        assert "Under 30 minutes" in observations[OWN_CODES, code]["dataAbsentReason"]["text"]
+        assert "valueQuantity" in observations[OWN_CODES, f"{code}-on-pap"]
+
+
+def test_an_amendment_withdraws_the_figures_that_it_no_longer_has(lab, study, tmp_path):
+    lab.add_night(study, write_drawn_night(tmp_path / "night.edf", 30, 40 / 60))
+    sign(lab, study)
+    _, first = fetch(lab, study)
+    change, now = Change(Action.MARK_ARTEFACT, 0, 2400, streams=(Stream.RESPIRATION,)), dt.datetime.now(dt.UTC)
+    lab.call(lab.store.update(study, lambda stored: with_edit(stored, change, PHYSICIAN, now, lab.settings.models)))
+    sign(lab, study, amendment_reason="The cannula was out.")
+
+    _, second = fetch(lab, study)
+
+    assert {each["id"] for each in first.values()} <= {each["id"] for each in second.values()}
+    assert "valueQuantity" in first[OWN_CODES, "apnoeas-per-h"]
+    assert second[OWN_CODES, "apnoeas-per-h"]["status"] == WITHDRAWN
+
+
 def test_times_have_the_labs_zone_across_a_change_of_clocks_or_are_left_out(lab, study, staged_night):
     lab.add_night(study, staged_night)
     document = replace(lab.call(lab.store.document(study)), started_at=dt.datetime(2026, 3, 29, 1, 30))
 
     def period(zone):
-        return validated(fhir_bundle(document, b"%PDF", Pseudonyms(b"x"), zone, None))[0]["effectivePeriod"]
+        bundle = fhir_bundle(document, [], b"%PDF", Pseudonyms(b"x"), Settings(time_zone=zone))
+        return validated(bundle)[0]["effectivePeriod"]
 
     assert period(ZoneInfo("Europe/Berlin")) == {
         "start": "2026-03-29T01:30:00+01:00",

@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 from pypdf import PdfReader
+from typer.testing import CliRunner
 
+from sleepward.main import app
 from sleepward_severity.handoff.pdf import pages
 from sleepward_severity.page.report_page import render_report
 from sleepward_severity.patient import Intake
@@ -26,9 +28,8 @@ def texts_of(pdf):
 
 def test_every_page_of_an_unsigned_report_names_the_patient_and_is_preliminary(lab, study, staged_night):
     lab.add_night(study, staged_night, intake=Intake(patient_id="MRN-31", age_years=58))
-    pdf, report = fetch(lab, study, paper="letter"), lab.report(study)
+    pdf, report = fetch(lab, study), lab.report(study)
     texts = texts_of(pdf)
-    assert PdfReader(io.BytesIO(pdf)).pages[0].mediabox[2:] == [612, 792]
     for number, text in enumerate(texts, 1):
         assert all(each in text for each in ("Patient MRN-31", study, "PRELIMINARY", "SIMULATED", NOTICE))
         assert re.search(rf"Page {number} of\s*{len(texts)}\b", text)
@@ -58,24 +59,35 @@ def test_typed_text_stays_text_and_no_character_is_dropped(lab, study, staged_ni
     assert "[U+05E9][U+05DD] [U+1F634] End." in whole and "by its Unicode number" in whole
 
 
-def test_a_signed_version_keeps_its_bytes_through_an_amendment_and_another_layout(
+def test_a_signed_version_is_set_as_it_is_signed_and_keeps_its_bytes_through_an_amendment(
     lab, study, staged_night, monkeypatch
 ):
     lab.add_night(study, staged_night, intake=Intake(patient_id="MRN-1"))
     sign(lab, study, "First reading.")
+    monkeypatch.setattr(pages, "TITLE", "A later release's title")
     first = fetch(lab, study)
-    monkeypatch.setattr(pages, "_SIDE_PT", 30)
+    assert PdfReader(io.BytesIO(first)).metadata.title == "Sleep study report"
     lab.call(lab.store.update(study, lambda stored: stored.with_intake(Intake(patient_id="MRN-2"))))
     refused = lab.http.get(f"/api/studies/{study}/report.pdf")
     assert refused.status_code == 409 and "another patient" in refused.text
     sign(lab, study, "Second reading.", "It was misfiled.")
 
     assert fetch(lab, study, version=1) == first
-    late = " ".join(texts_of(fetch(lab, study, version=1, paper="letter")))
-    assert "First reading." in late and "MRN-2" not in late and "misfiled" not in late
     amended = " ".join(texts_of(fetch(lab, study)))
     assert all(each in amended for each in ("Amended report, version 2", "Second reading.", "It was misfiled."))
     assert "PRELIMINARY" not in amended
+
+
+def test_analyze_writes_it_on_the_labs_paper_and_leaves_no_stale_one(staged_night, tmp_path, monkeypatch):
+    def first_page(*options):
+        CliRunner().invoke(
+            app, ["analyze", str(staged_night), "--out", str(tmp_path), *options], catch_exceptions=False
+        )
+        return PdfReader(tmp_path / "report.pdf").pages[0]
+
+    assert "PRELIMINARY" in first_page("--pdf").extract_text()
+    monkeypatch.setenv("SLEEPWARD_PAPER", "letter")
+    assert first_page().mediabox[2:] == [612, 792]
 
 
 @pytest.mark.parametrize("name", ["report.pdf", "fhir.json", "events.edf"])

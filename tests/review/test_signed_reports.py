@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sleepward_severity.study import Study
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.messages import Finding
+from sleepward_shared.registration import identity_digest
 from tests.support.signing import sign
 
 MARKUP = '</textarea><script>document.title="x"</script>'
@@ -139,6 +140,19 @@ def test_a_report_that_changed_after_it_was_opened_is_not_signed_and_the_text_is
         assert MARKUP not in page
         assert MARKUP in html.unescape(page)
     assert lab.call(lab.store.document(night)).signature is None
+
+
+def test_a_study_that_was_never_admitted_is_not_signed_against_its_header_either(lab, night, physician):
+    def of_another(study):
+        recording = replace(study.scoring.recording, identity={"code": identity_digest("another")})
+        return replace(study, scoring=replace(study.scoring, recording=recording))
+
+    lab.call(lab.store.update(night, of_another))
+    path = f"/studies/{night}/sign"
+
+    assert "Not signed: the recording" in physician.post(path, data=sign_form(physician, night)).text
+    lab.client("technologist").post(f"/studies/{night}/desk/vouch", data={"patient_id": "first"})
+    assert physician.post(path, data=sign_form(physician, night)).status_code == 303
 
 
 def test_of_two_physicians_who_sign_at_once_one_does_and_the_other_keeps_a_draft(lab, night, physician):

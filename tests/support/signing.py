@@ -1,5 +1,8 @@
 """Signs a study on a `lab`, as a physician who has just read it."""
 
+from functools import partial
+
+from sleepward_severity.handoff.files import files_to_keep
 from sleepward_severity.review.edits import Author
 from sleepward_severity.review.signing import SignRequest
 
@@ -15,4 +18,4 @@ def sign(lab, study, interpretation="Obstructive sleep apnoea.", amendment_reaso
         interpretation=interpretation,
         amendment_reason=amendment_reason,
     )
-    return lab.call(lab.store.sign(study, request, by))
+    return lab.call(lab.store.sign(study, request, by, partial(files_to_keep, settings=lab.settings)))

@@ -31,6 +31,7 @@ def analyze(
         Path | None,
         typer.Option(metavar="DIR", help="Where report.json and report.html go.", show_default="FILE-report, here"),
     ] = None,
+    with_pdf: Annotated[bool, typer.Option("--pdf", help="Write report.pdf too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report alone on standard output.")] = False,
 ) -> None:
     """Analyse one night with no server."""
@@ -54,7 +55,7 @@ def analyze(
         )
 
     folder = out or _unused_folder(f"{files[0].stem}-report")
-    document = write_report(folder, report, recording, files[0].stem)
+    document = write_report(folder, report, recording, files[0].stem, with_pdf=with_pdf)
     if as_json:
         typer.echo(document)
         messages.print(f"Report: {folder / 'report.html'}")

@@ -81,8 +81,10 @@ class StudyStore:
 
         return cast(Study, await self._redis.transaction(attempt, _key(study_id), ERASED_KEY, value_from_callable=True))
 
-    async def sign(self, study_id: str, request: SignRequest, by: Author) -> Document:
-        """Freezes the report as it is stored. It is not made again, as that could give one that nobody has read."""
+    async def sign(
+        self, study_id: str, request: SignRequest, by: Author, files_of: Callable[[Study, Document], _Fields]
+    ) -> Document:
+        """Freezes the report as it is stored, with its files. Made again, it could be one that nobody has read."""
 
         async def attempt(transaction: Pipeline) -> Document:
             if (found := await self._current(transaction, study_id)) is None:
@@ -94,6 +96,8 @@ class StudyStore:
             headline = headline_of(study, current.report(), current.report_json)
             fields = _fields(study, current.report_json, headline)
             fields[f"signed:{signature.version}"] = zlib.compress(codec.encode(signed))
+            for name, content in (await asyncio.to_thread(files_of, study, signed)).items():
+                fields[f"signed:{signature.version}:{name}"] = zlib.compress(content)
             await self._write(transaction, study, headline, fields)
             # Most signed studies never change again, and need no second copy of their report until they do.
             transaction.hdel(_key(study_id), "report")
@@ -144,6 +148,9 @@ class StudyStore:
             version = study.review.signature.version
         stored = await self._field(study_id, f"signed:{version}")
         return codec.decode(stored, Document) if stored else None
+
+    async def signed_file(self, study_id: str, version: int, name: str) -> bytes | None:
+        return await self._field(study_id, f"signed:{version}:{name}")
 
     async def signed_ids(self) -> list[str]:
         """Of the studies that have a signed version, or had one before they were erased."""

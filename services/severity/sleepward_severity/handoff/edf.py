@@ -57,7 +57,7 @@ def events_edf(document: Document, scoring: Scoring) -> bytes:
 
 
 def _falls(report: Report, scoring: Scoring) -> tuple[Desaturation, ...]:
-    """A report lists none. They depend on the signal alone, so those of the latest scoring are the same."""
+    """A report lists none. They are those of the scoring that it was made from."""
     if report.oximetry.status is not Status.OK:
         return ()
     finding = scoring.findings.get(Stream.OXIMETRY)

@@ -3,15 +3,17 @@
 import base64
 import re
 import uuid
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, date, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from sleepward_severity.handoff.measures import Measure, measures_of
-from sleepward_severity.handoff.paper import standing_of
 from sleepward_severity.handoff.pseudonyms import Pseudonyms
 from sleepward_severity.report import Report
 from sleepward_severity.review.document import Document
+from sleepward_shared.settings import Settings
 
 Json = dict[str, Any]
 
@@ -19,14 +21,18 @@ LOINC = "http://loinc.org"
 OWN_CODES = "urn:sleepward:observation"
 _HL7 = "http://terminology.hl7.org/CodeSystem"
 _UCUM = "http://unitsofmeasure.org"
+_WITHDRAWN = "An amendment withdrew this figure."
 _HIDDEN_DATE = date(1985, 1, 1)  # What an anonymised EDF holds.
 _NOT_IN_A_STRING = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def fhir_bundle(
-    document: Document, pdf: bytes, pseudonyms: Pseudonyms, time_zone: ZoneInfo | None, patient_system: str | None
+    document: Document, earlier: Sequence[Document], pdf: bytes, pseudonyms: Pseudonyms, settings: Settings
 ) -> Json:
-    """A resource keeps its id from one version of a report to the next, so that an amendment replaces it."""
+    """A resource keeps its id from one version of a report to the next, so that an amendment replaces it.
+
+    What only the `earlier` versions hold is withdrawn, or it would stand at the receiver, perhaps for another patient.
+    """
     report, signature, study = document.report(), document.signature, document.study
     test_data = [_coding(f"{_HL7}/v3-ActReason", "HTEST", "test health data")] if report.recording.simulated else []
 
@@ -38,14 +44,14 @@ def fhir_bundle(
     patient = resource(
         "Patient",
         f"id {patient_id}" if patient_id and not test_data else f"study {study}",
-        identifier=[patient_id and {"system": patient_system, "value": patient_id}],
+        identifier=[patient_id and {"system": settings.fhir_patient_system, "value": patient_id}],
         gender=report.patient.sex or "unknown",
     )
     signer = signature and resource("Practitioner", signature.by.user, name=[{"text": signature.by.full_name}], meta={})
     about = {
         "status": "preliminary" if signature is None else "amended" if signature.version > 1 else "final",
         "subject": _reference(patient),
-        "effectivePeriod": _period(document, report.recording.duration_s or 0, time_zone),
+        "effectivePeriod": _period(document, report.recording.duration_s or 0, settings.time_zone),
         "issued": signature and signature.at.isoformat(),
     }
     category = [{"coding": [_coding(f"{_HL7}/observation-category", "procedure", "Procedure")]}]
@@ -53,6 +59,16 @@ def fhir_bundle(
     observations = [
         resource("Observation", f"{study} {code}", category=category, **about, **fields)
         for code, fields in observed.items()
+    ]
+    dropped = {
+        measure.code: _observed(replace(measure, value=None, why_absent=_WITHDRAWN))
+        for version in earlier
+        for measure in measures_of(version.report())
+        if measure.code not in observed
+    }
+    withdrawn = [
+        resource("Observation", f"{study} {code}", **about | {"status": "entered-in-error"}, **fields)
+        for code, fields in dropped.items()
     ]
     diagnostic_report = resource(
         "DiagnosticReport",
@@ -65,7 +81,7 @@ def fhir_bundle(
         conclusion=_conclusion(document, report),
         presentedForm=[{"contentType": "application/pdf", "data": base64.b64encode(pdf).decode(), "size": len(pdf)}],
     )
-    entries = [each for each in (diagnostic_report, patient, signer, *observations) if each]
+    entries = [each for each in (diagnostic_report, patient, signer, *observations, *withdrawn) if each]
     bundle = resource(
         "Bundle",
         f"{study} {signature.version if signature else 0}",
@@ -120,7 +136,7 @@ def _grade(report: Report) -> Json:
 def _conclusion(document: Document, report: Report) -> str:
     signature = document.signature
     lines = [
-        f"{standing_of(signature, simulated=bool(report.recording.simulated))}.",
+        f"{document.standing}.",
         signature and signature.amendment_reason and f"Reason for the amendment: {signature.amendment_reason}",
         signature and signature.interpretation,
         *(f"Urgent: {finding}" for finding in report.urgent.findings),

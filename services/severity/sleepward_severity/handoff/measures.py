@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sleepward_severity.report import Report
-from sleepward_shared.summaries.oximetry import OximetryPeriod
+from sleepward_shared.summaries.oximetry import SHORTEST_PERIOD_S, OximetryPeriod
 
 _THERAPIES = {"pap": "PAP", "oxygen": "oxygen", "pap_and_oxygen": "PAP and oxygen"}
 _NOT_MEASURABLE = "The recorded signals do not give this figure."
+# A receiver shows a figure without the time that it rests on, such as the minutes before PAP was switched on.
+_TOO_SHORT = f"Under {SHORTEST_PERIOD_S // 60} minutes could be analysed without therapy."
 
 Loinc = tuple[str, str]
 
@@ -49,8 +51,9 @@ def _breathing(report: Report, period: OximetryPeriod) -> Iterator[Measure]:
     indices = next((each for each in section.periods if each.period is period), None)
     is_ahi = section.index == "AHI"
     code, name = ("ahi", "Apnoea-hypopnoea index") if is_ahi else ("rei", "Respiratory event index")
-    if indices is None:
-        yield Measure(code, name, None, "/h", why_absent=section.reason or "No breathing was scored without therapy.")
+    if indices is None or indices.analysed_s < SHORTEST_PERIOD_S:
+        why = _TOO_SHORT if indices else section.reason or "No breathing was scored without therapy."
+        yield Measure(code, name, None, "/h", why_absent=why)
         return
     per = "sleep" if is_ahi else "monitoring"
 
@@ -89,6 +92,8 @@ def _oximetry(report: Report, period: OximetryPeriod) -> Iterator[Measure]:
     indices = next((each for each in section.periods if each.period is period), None)
     odi = ("90567-9", "Oxygen desaturation index") if report.sleep.hypnogram else None
     why = _NOT_MEASURABLE if indices else section.reason or "No SpO2 was recorded without therapy."
+    if indices and indices.analysed_s < SHORTEST_PERIOD_S:
+        indices, why = None, _TOO_SHORT
     for field, code, name, unit, loinc, method in (
         ("odi3_per_h", "odi3", "Oxygen desaturation index, 3 points", "/h", odi, section.odi_rule),
         ("odi4_per_h", "odi4", "Oxygen desaturation index, 4 points", "/h", None, section.odi_rule),

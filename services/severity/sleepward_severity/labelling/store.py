@@ -1,6 +1,6 @@
 """Strips and labels in Redis.
 
-    labelling:order     a list with the study of each strip, or "" once it is erased; a strip's number is its place in it
+    labelling:order     a list with the study of each strip, or "" once it is erased; its place is the strip's number
     labelling:studies   a sorted set: each study's last strip, from which the list is mended if Redis was lost
     labelling:readers   each reader's Progress
     study:ID:strips     NUMBER: the Strip; NUMBER/label/READER: an Answer; NUMBER/resolution: an Answer

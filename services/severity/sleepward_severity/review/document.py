@@ -11,7 +11,6 @@ from sleepward_severity.report import Report
 from sleepward_severity.review.edits import Signature
 from sleepward_severity.study import Study
 from sleepward_shared.messages import Run
-from sleepward_shared.registration import NightClock
 
 
 class Document(msgspec.Struct, frozen=True, kw_only=True):
@@ -21,7 +20,6 @@ class Document(msgspec.Struct, frozen=True, kw_only=True):
     study: str
     bed: str | None
     started_at: datetime | None  # By the recorder's clock.
-    clock: NightClock | None = None
     intake: Intake | None
     run: Run | None  # Finds the signals in the archive.
     report_json: bytes  # As it was written: a later release's fields and defaults do not get into it.
@@ -34,7 +32,6 @@ class Document(msgspec.Struct, frozen=True, kw_only=True):
             study=study.id,
             bed=study.progress.bed,
             started_at=scoring.recording.clock.started_at if scoring else None,
-            clock=scoring.recording.clock if scoring else None,
             intake=study.intake,
             run=scoring.run if scoring else None,
             report_json=report_json,
@@ -48,6 +45,16 @@ class Document(msgspec.Struct, frozen=True, kw_only=True):
         given = {name: answer for name, answer in answers.items() if answer is not None}
         about = msgspec.json.encode((self.study, self.started_at, given), order="sorted")
         return hashlib.sha256(about + self.report_json).hexdigest()[:32]
+
+    @property
+    def standing(self) -> str:
+        if (signature := self.signature) is None:
+            standing = "PRELIMINARY: not signed"
+        else:
+            kind = "Amended report" if signature.version > 1 else "Final report"
+            signed = f"signed by {signature.by.full_name} on {signature.at:%Y-%m-%d %H:%M} UTC"
+            standing = f"{kind}, version {signature.version}, {signed}"
+        return f"SIMULATED NIGHT. {standing}" if self.report().recording.simulated else standing
 
     def report(self) -> Report:
         return msgspec.json.decode(self.report_json, type=Report)

@@ -28,7 +28,7 @@ def signature_for(study: Study, current: Document, request: SignRequest, by: Aut
     interpretation, reason = request.interpretation.strip(), request.amendment_reason.strip()
     if study.progress.state is not State.FINAL:
         raise ConflictError("Not signed: only a final report can be signed. Sign it once it has been scored.")
-    if study.has_identity_conflict and study.stay:
+    if study.has_identity_conflict:
         raise ConflictError("Not signed: the recording's header names another patient id. Settle that at the desk.")
     if request.version != len(study.review.signatures) + 1:
         signed = f"{last.by.full_name} has signed version {last.version}" if last else "nothing is signed yet"

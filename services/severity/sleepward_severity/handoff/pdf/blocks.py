@@ -70,6 +70,9 @@ def _paragraph(element: Element, style: str) -> Iterator[Flowable]:
         yield Paragraph(
             " &nbsp;·&nbsp; ".join(filter(None, (markup(c).strip() for c in element.children))), STYLES[style]
         )
+    elif style == "typed":
+        # A paragraph is wrapped anew for each page that it reaches, so each line is one.
+        yield from (Paragraph(markup(line.strip()) or "&nbsp;", STYLES[style]) for line in element.text.splitlines())
     elif element.text.strip():
         yield Paragraph(markup(element), STYLES[style])
 

@@ -1,6 +1,5 @@
 """Fonts, colours and styles, and text made safe to set."""
 
-import re
 import unicodedata
 from functools import cache
 from html import escape
@@ -54,7 +53,7 @@ def _boxed(tint: str, font: str) -> ParagraphStyle:
 STYLES = {
     "p": _style(8.5, spaceAfter=4, autoLeading="max"),
     "li": _style(8.5, spaceAfter=2, leftIndent=10, bulletText="•"),
-    "typed": _style(9.5, spaceAfter=5),
+    "typed": _style(9.5),
     "note": _style(7, "soft", spaceBefore=3, spaceAfter=3),
     "facts": _style(8.5, "soft", spaceAfter=4),
     "unavailable": _style(8.5, "soft", spaceAfter=4),
@@ -87,13 +86,11 @@ def settable(text: str) -> str:
     return "".join(c if c.isspace() or _can_set(c) else f"[U+{ord(c):04X}]" for c in unicodedata.normalize("NFC", text))
 
 
-def markup(node: Element | str, *, keeps_lines: bool = False) -> str:
+def markup(node: Element | str) -> str:
     """Inline HTML in the markup of reportlab's paragraphs."""
     if isinstance(node, str):
-        text = escape(settable(node), quote=False)
-        return re.sub(r"\r\n?|\n", "<br/>", text) if keeps_lines else text
-    keeps_lines = keeps_lines or "typed" in node.classes
-    inner = "".join(markup(child, keeps_lines=keeps_lines) for child in node.children)
+        return escape(settable(node), quote=False)
+    inner = "".join(map(markup, node.children))
     if "grade" in node.classes:
         colour = next((c for grade, c in _GRADE_COLOURS.items() if f"grade-{grade}" in node.classes), "#566273")
         return f'<font size="15" color="{colour}"><b>{inner}</b></font>&nbsp;'

@@ -4,20 +4,24 @@ import io
 import threading
 from typing import Any
 
+from reportlab import rl_config
 from reportlab.lib import pagesizes
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Frame, PageTemplate, Paragraph
 
-from sleepward_severity.handoff.paper import Margins, Paper
 from sleepward_severity.handoff.pdf.blocks import TITLE, flowables
 from sleepward_severity.handoff.pdf.elements import printed_part
 from sleepward_severity.handoff.pdf.lettering import CODE_POINT_NOTE, COLOURS, REGULAR, STYLES, markup, settable
+from sleepward_severity.review.document import Document
+from sleepward_shared.settings import Settings
 
-_SIZES = {Paper.A4: pagesizes.A4, Paper.LETTER: pagesizes.LETTER}
+_SIZES = {"a4": pagesizes.A4, "letter": pagesizes.LETTER}
 _SIDE_PT, _EDGE_PT, _GAP_PT, _NUMBER_PT = 46, 28, 6, 60
 _PAGE_COUNT = "page-count"
 # A reportlab font keeps one position in its file for all documents.
 _ONE_AT_A_TIME = threading.Lock()
+
+rl_config.useA85 = False  # Streams as text are a quarter larger.
 
 
 class _CountingCanvas(Canvas):  # type: ignore[misc]
@@ -32,14 +36,20 @@ class _CountingCanvas(Canvas):  # type: ignore[misc]
         super().save()
 
 
-def pdf_of_page(html: str, margins: Margins, paper: Paper) -> bytes:
-    main = printed_part(html)
-    page_width, page_height = _SIZES[paper]
+def pdf_of_page(html: str, document: Document, settings: Settings) -> bytes:
+    main, report, standing = printed_part(html), document.report(), document.standing
+    whose = [
+        settings.lab_name or "",
+        f"Patient {report.patient.patient_id or 'not identified'}",
+        f"Study {document.study}",
+        f"Recorded from {document.started_at:%Y-%m-%d %H:%M}" if document.started_at else "",
+    ]
+    page_width, page_height = _SIZES[settings.paper]
     width = page_width - 2 * _SIDE_PT
-    all_text = " ".join((main.text, *margins.identity, margins.standing, margins.notice))
-    foot_text = f"{margins.notice} {CODE_POINT_NOTE}" if "[U+" in settable(all_text) else margins.notice
-    identity = " &nbsp;·&nbsp; ".join(map(markup, margins.identity))
-    head = Paragraph(f"{identity}<br/><b>{markup(margins.standing)}</b>", STYLES["margin"])
+    all_text = " ".join((main.text, *whose, standing))
+    foot_text = f"{report.notice} {CODE_POINT_NOTE}" if "[U+" in settable(all_text) else report.notice
+    identity = " &nbsp;·&nbsp; ".join(markup(part) for part in whose if part)
+    head = Paragraph(f"{identity}<br/><b>{markup(standing)}</b>", STYLES["margin"])
     foot = Paragraph(markup(foot_text), STYLES["margin"])
     top = page_height - _EDGE_PT - head.wrap(width, page_height)[1]
     bottom = _EDGE_PT + foot.wrap(width - _NUMBER_PT, page_height)[1]
@@ -59,9 +69,9 @@ def pdf_of_page(html: str, margins: Margins, paper: Paper) -> bytes:
 
     frame = Frame(_SIDE_PT, bottom, width, top - bottom, 0, 2 * _GAP_PT, 0, 2 * _GAP_PT)
     content = io.BytesIO()
-    document = BaseDocTemplate(
+    template = BaseDocTemplate(
         content,
-        pagesize=_SIZES[paper],
+        pagesize=(page_width, page_height),
         pageTemplates=[PageTemplate(frames=[frame], onPage=draw_margins)],
         initialFontName=REGULAR,
         title=TITLE,
@@ -72,5 +82,5 @@ def pdf_of_page(html: str, margins: Margins, paper: Paper) -> bytes:
     )
     with _ONE_AT_A_TIME:
         night_s = float(main.attributes.get("data-night-s") or 0)
-        document.build(list(flowables(main, width, night_s)), canvasmaker=_CountingCanvas)
+        template.build(list(flowables(main, width, night_s)), canvasmaker=_CountingCanvas)
     return content.getvalue()

@@ -1,5 +1,6 @@
 """Interpreting, signing and amending."""
 
+from functools import partial
 from typing import Annotated
 from urllib.parse import parse_qsl
 
@@ -7,6 +8,7 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response, status
 from fastapi.responses import HTMLResponse
 
+from sleepward_severity.handoff.files import files_to_keep
 from sleepward_severity.http.dependencies import AppResources, Resources
 from sleepward_severity.http.responses import see_other
 from sleepward_severity.http.review.reports import served_report
@@ -50,9 +52,11 @@ async def save_draft(study_id: StudyId, request: Request, resources: AppResource
 @router.post("/studies/{study_id}/sign", dependencies=[needs(Permission.SIGN)])
 async def sign(study_id: StudyId, request: Request, resources: AppResources, caller: CurrentCaller) -> Response:
     typed, drafts = await _read_form(request), Drafts(resources.redis, study_id)
-    draft = _draft(typed)
+    draft, by = _draft(typed), Author(caller.name, caller.full_name)
     try:
-        await resources.store.sign(study_id, _sign_request(typed), Author(caller.name, caller.full_name))
+        await resources.store.sign(
+            study_id, _sign_request(typed), by, partial(files_to_keep, settings=resources.settings)
+        )
     except SleepwardError as error:
         if draft != Draft():
             await drafts.save(caller.name, draft)
