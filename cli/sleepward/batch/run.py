@@ -19,10 +19,13 @@ from sleepward.batch.jobs import Job, Outcome
 from sleepward.batch.manifest import jobs_in_manifest
 from sleepward.batch.tables import TABLE_NAMES, write_tables
 from sleepward.embedded import analyze_recording, read_intake_file
+from sleepward.file_errors import explained
 from sleepward.report_files import REPORT_HTML, REPORT_JSON, write_report, write_together
 from sleepward.services import SERVICE_NAMES
 from sleepward_ingest.night.options import ReadOptions, parse_assignments
 from sleepward_ingest.night.recording import digest_files, open_recording
+from sleepward_ingest.readers import EDF_SUFFIXES
+from sleepward_ingest.readers.compression import inner_suffix
 from sleepward_severity.intake.reading.documents import intake_from_fields
 from sleepward_shared.analyser import ModelPaths
 from sleepward_shared.errors import SleepwardError
@@ -52,10 +55,12 @@ def analyze_batch(
 ) -> list[Outcome]:
     """A folder of reports for each night, and the cohort's tables, in `out`. `on_progress` also gets the total."""
     source, out = Path(folder_or_manifest), Path(out)
+    if inner_suffix(source) in EDF_SUFFIXES and source.is_file():
+        raise SleepwardError(f"{source} is one recording. Use `sleepward analyze`, or name its folder.")
     jobs = jobs_in_folder(source) if source.is_dir() else jobs_in_manifest(source)
     jobs = [job for job in jobs if not any(f.resolve() == (out / n).resolve() for f in job.files for n in TABLE_NAMES)]
     if not jobs:
-        raise SleepwardError(f"{source} holds no recording.")
+        raise SleepwardError(f"{source} holds no recording. `sleepward inspect FILE` says why a file is not one.")
     if source.resolve() in [(out / name).resolve() for name in TABLE_NAMES]:
         raise SleepwardError(f"The batch's own table would replace {source}. Choose another --out.")
     settings = load_settings()
@@ -72,7 +77,7 @@ def analyze_batch(
             in_order = [outcomes[job] for job in jobs]
             write_tables(out, in_order)
     except Timeout:
-        raise SleepwardError(f"Another batch is writing to {out}.") from None
+        raise SleepwardError(f"Another batch is writing to {out}. Wait for it, or choose another --out.") from None
     return in_order
 
 
@@ -136,7 +141,7 @@ def _score(job: Job, plan: _Plan) -> Outcome:
     except SleepwardError as error:
         return _failed(job, plan, str(error))
     except OSError as error:
-        return _failed(job, plan, f"{error.filename}: {error.strerror}.")
+        return _failed(job, plan, explained(error))
     except Exception as error:
         return _failed(job, plan, f"Internal error ({type(error).__name__}). `sleepward analyze` shows where.")
     return Outcome(job, "scored")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import tempfile
 import zipfile
 import zlib
@@ -12,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sleepward.commands import modelling
+from sleepward.console import progress_bars
 from sleepward_shared.errors import SleepwardError
 
 if TYPE_CHECKING:
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
 Folders = Annotated[
     list[Path],
     typer.Argument(
-        help="WFDB folders with a REFERENCE.csv or .atr files, or the labelling site's zip.", show_default=False
+        metavar="FOLDER",
+        help="WFDB folders with a REFERENCE.csv or .atr files, or the labelling site's zip.",
+        show_default=False,
     ),
 ]
 Model = Annotated[Path | None, typer.Option(help="An ONNX model. Default: SLEEPWARD_ECG_MODEL, or the shipped one.")]
@@ -77,8 +80,7 @@ def train_ecg(
     seed: int = 0,
 ) -> None:
     """Tune the ECG network to labelled records, or train a new one. Run the same command again to resume it."""
-    if importlib.util.find_spec("torch") is None:
-        raise SleepwardError("Training needs torch: run pip install '.[train]' in Sleepward's folder.")
+    modelling.require_installed("torch", "onnx", "onnxscript")
     if not (branches := tuple(branch.value for branch in Branch if branch not in (without or ()))):
         raise SleepwardError("The network needs at least one branch.")
     if (start_from and from_scratch) or (without and not from_scratch):
@@ -91,7 +93,7 @@ def train_ecg(
     from sleepward_ecg.training.job import train
     from sleepward_ecg.training.pipeline import Recipe
 
-    with _progress() as progress:
+    with progress_bars() as progress:
         records = _read(folders, progress)
         folds = folds_of(records)
         noise_records = list(read_folder(noise)) if noise else []
@@ -109,7 +111,8 @@ def train_ecg(
                 bar, description=f"Training {stage}", completed=done, total=total
             ),
         )
-    typer.echo(f"Wrote {out}. Test it with `sleepward evaluate ecg`, and use it by setting SLEEPWARD_ECG_MODEL.")
+    typer.echo(f"Wrote {out}. Test it with `sleepward evaluate ecg`.")
+    modelling.print_how_to_install(out, "ECG")
 
 
 def evaluate_ecg(
@@ -125,7 +128,7 @@ def evaluate_ecg(
     from sleepward_ecg.offline.records import folds_of
 
     loaded = _load_model(model)
-    with _progress() as progress:
+    with progress_bars() as progress:
         records = _read(folders, progress)
         folds = folds_of(records)
         chosen = [record for record in records if record.leads is not None and fold in (None, folds[record.person])]
@@ -142,13 +145,6 @@ def _load_model(path: Path | None) -> EcgModel:
     from sleepward_shared.settings import load_settings
 
     return EcgModel(path or load_settings().models.ecg)
-
-
-def _progress() -> Progress:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    return Progress(console=Console(stderr=True), transient=True)
 
 
 def _read(folders: list[Path], progress: Progress) -> list[Record]:

@@ -1,14 +1,17 @@
-"""What the train and evaluate commands of the oximetry and intake models share."""
+"""What the train and evaluate commands share."""
 
 import json
 import shlex
+import sys
 from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sleepward.console import messages
+from sleepward_shared.errors import SleepwardError
 
 if TYPE_CHECKING:
     from sleepward_shared.modelling.metrics import Figures
@@ -20,6 +23,13 @@ ModelChoice = Annotated[
 ]
 PlotFolder = Annotated[Path | None, typer.Option("--plots", metavar="DIR", help="Also write the plots here.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def require_installed(*packages: str) -> None:
+    """Asked before any work: the ECG's exporter is first imported when training is over."""
+    if missing := [name for name in packages if find_spec(name) is None]:
+        install = shlex.join([sys.executable, "-m", "pip", "install", *missing])
+        raise SleepwardError(f"This training needs {', '.join(missing)}. Run: {install}")
 
 
 def print_figures(results: "Mapping[str, Figures]", labels: Mapping[str, str], *, as_json: bool) -> None:
@@ -42,6 +52,8 @@ def print_how_to_install(out: Path, setting: str) -> None:
     from sleepward_shared.modelling.files import CARD_FILE
     from sleepward_shared.settings import load_settings
 
-    messages.print(f"Card: {out / CARD_FILE}")
-    messages.print(f"To use the model, add this line to {load_settings().home / 'settings.env'}:")
-    messages.print(f"SLEEPWARD_{setting}_MODEL={out.resolve()}")
+    if out.is_dir():
+        messages.print(f"Card: {out / CARD_FILE}")
+    home = load_settings().home
+    messages.print(f"To use the model, add this line to {home / 'settings.env'}, and restart a running stack:")
+    messages.print(f"SLEEPWARD_{setting}_MODEL={shlex.quote(str(out.resolve()))}")

@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from sleepward_ingest.night.options import ReadOptions
     from sleepward_severity.patient import Intake
 
-NightFiles = Annotated[list[Path], typer.Argument(metavar="FILE...", help="The files of one night.")]
-IntakeFile = Annotated[Path | None, typer.Option("--intake", metavar="FILE", help="The patient's intake, as JSON.")]
+NightFiles = Annotated[list[Path], typer.Argument(metavar="FILE", help="The files of one night.")]
+IntakeFile = Annotated[
+    Path | None, typer.Option("--intake", metavar="FILE", help="The patient's intake: JSON, or a table of one row.")
+]
 RowStep = Annotated[
     float | None,
     typer.Option("--step", metavar="SECONDS", help="The time between rows, for an oximeter export without times."),

@@ -1,6 +1,5 @@
 """sleepward train phenotypes"""
 
-import importlib.util
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ import typer
 from sleepward.commands import modelling
 from sleepward.commands.modelling import ModelFolder, ModelName
 from sleepward.console import progress_bars
-from sleepward_shared.errors import SleepwardError
 
 
 def train_phenotypes(
@@ -37,8 +35,7 @@ def train_phenotypes(
 
     require_no_model(out)
     listed = read_cohort(nights)
-    if importlib.util.find_spec("torch") is None:
-        raise SleepwardError("Training needs torch: run pip install '.[train]' in Sleepward's folder.")
+    modelling.require_installed("torch")
     from sleepward_loopgain.phenotypes.training import LabelledNight, card_text, train
 
     name = name or out.resolve().name

@@ -25,7 +25,10 @@ def install_packages(specs: Sequence[str], prefix: Path, cache_dir: Path) -> Non
         asyncio.run(install())
     except Exception as error:  # rattler's errors share no base class.
         cause = " ".join(str(error).split())
-        raise SleepwardError(f"{', '.join(specs)} could not be installed from conda-forge: {cause}") from error
+        raise SleepwardError(
+            f"{', '.join(specs)} could not be installed from conda-forge: {cause.rstrip('.')}."
+            " Check the network and HTTPS_PROXY, and try again."
+        ) from error
 
 
 if __name__ == "__main__":  # The Makefile's way in: PREFIX SPEC...

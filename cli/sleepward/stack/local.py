@@ -130,7 +130,9 @@ class LocalStack:
         try:
             self._cleanup.enter_context(FileLock(self.home / "up.lock", timeout=0))
         except Timeout:
-            raise SleepwardError(f"Sleepward is already running in {self.home}.") from None
+            raise SleepwardError(
+                f"Sleepward is already running in {self.home}. Stop it first, or set another SLEEPWARD_HOME."
+            ) from None
 
     def _write_stack_file(self, values: Mapping[str, str]) -> None:
         draft = self._settings.stack_file.with_suffix(".tmp")

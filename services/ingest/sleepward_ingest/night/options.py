@@ -38,6 +38,8 @@ class ReadOptions:
 def parse_assignments(typed: Iterable[str], channel_map: Path | None) -> tuple[Assignment, ...]:
     assignments = [_assignment(text, "--channel", required=True) for text in typed]
     if channel_map:
+        if not channel_map.is_file():
+            raise SleepwardError(f"The channel map {channel_map} is not a file. Correct SLEEPWARD_CHANNEL_MAP.")
         if channel_map.stat().st_size > _LARGEST_MAP_BYTES:
             raise SleepwardError(f"{channel_map} is too large for a channel map.")
         for number, line in enumerate(channel_map.read_text("utf-8-sig", errors="replace").splitlines(), start=1):

@@ -56,11 +56,11 @@ def format_of(path: Path) -> Format | None:
 def read_source(path: Path, step_s: float | None = None, *, salvage: bool = False) -> Source:
     """`step_s` is the time between the rows of an oximeter export that has no times."""
     if not path.exists():
-        raise SleepwardError(f"{path} does not exist.")
+        raise SleepwardError(f"{path} does not exist. Check the path.")
     if not path.is_file():
         raise SleepwardError(f"{path} is not a file. Name the night's files, or use `sleepward batch` for a folder.")
     if path.stat().st_size == 0:
-        raise SleepwardError(f"{path} is empty.")
+        raise SleepwardError(f"{path} is empty. Copy or export it again.")
     found = format_of(path)
     if found is None:
         raise SleepwardError(
