@@ -167,7 +167,8 @@ def test_a_steady_spo2_clears_no_patient_on_oxygen():
 def test_the_oximeter_gives_the_rate_while_the_ecgs_analysis_stands():
     readings = Night().set(Role.PULSE, 25, 100).readings()
     readings[Stream.ECG] = seconds_of(readings[Stream.ECG], 0, 20)
-    assert [(alert.kind, shown_s) for alert, shown_s in play(readings)] == [(Kind.HEART_RATE, 130)]
+    shown = play(readings, replace(ADULT, is_ecg_stalled=True))
+    assert [(alert.kind, shown_s) for alert, shown_s in shown] == [(Kind.HEART_RATE, 130)]
 
 
 def test_an_oximeter_whose_spo2_and_pulse_both_stand_is_stuck_after_ten_minutes():
@@ -214,7 +215,7 @@ def test_a_stalled_stream_holds_no_other_streams_alerts_back(eventful):
     _, readings = eventful
     watch = Watch.of(readings)
     watch.take(Stream.OXIMETRY, 0, readings[Stream.OXIMETRY], ADULT)
-    assert set(kinds(watch.alerts(ADULT))) == {Kind.DESATURATION, Kind.CHECK_PATIENT}
+    assert set(kinds(watch.alerts(ADULT))) == {Kind.DESATURATION, Kind.SENSOR_OFF}
 
 
 @hypothesis_given(

@@ -161,7 +161,17 @@ async def test_a_new_revision_starts_again_without_doubling_an_alert(service, di
     assert await service.alerts.history("night") == [before]
 
 
-async def test_a_lost_pulse_is_an_emergency_until_a_late_ecg_clears_it(service):
+async def test_a_late_stream_turns_a_sensor_fault_into_check_the_patient(service):
+    run, readings = await service.admit(), Night().set([Role.ECG, *OXIMETER], 0, 60).readings()
+    ecg = {Stream.ECG: readings.pop(Stream.ECG)}
+    await service.send(vitals_of(run, readings, 0, 200))
+    assert await service.shown() == [(Kind.SENSOR_OFF, True)]
+    await service.send(vitals_of(run, ecg, 0, 200))
+    assert await service.shown() == [(Kind.CHECK_PATIENT, True)]
+
+
+async def test_a_lost_pulse_is_an_emergency_until_a_stalled_ecg_clears_it(service, monkeypatch):
+    monkeypatch.setattr("sleepward_severity.alerts.bed._ECG_CATCHES_UP_S", 0)
     run, readings = await service.admit(), Night().set(OXIMETER, 0, 60).readings()
     ecg = {Stream.ECG: readings.pop(Stream.ECG)}
     await service.send(vitals_of(run, readings, 0, 200))

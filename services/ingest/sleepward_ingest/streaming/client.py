@@ -60,6 +60,9 @@ class SeverityClient:
     async def end(self, study: str) -> None:
         await self._call("POST", f"/api/studies/{study}/end")
 
+    async def erase(self, study: str) -> None:
+        await self._call("DELETE", f"/api/studies/{study}")
+
     async def newest(self) -> list[StudyProgress]:
         return msgspec.json.decode(await self._call("GET", "/api/studies?count=500"), type=list[StudyProgress])
 

@@ -1,5 +1,6 @@
 """A live bed's saved state, and the steps from its vitals to its status and its alerts."""
 
+import dataclasses
 import math
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -17,6 +18,7 @@ from sleepward_shared.readings import NOT_KNOWN, BreathingReadings, EcgReadings,
 from sleepward_shared.signals import Stream
 
 _CLOCK_STEP_S = 5
+_ECG_CATCHES_UP_S = 15  # After a sender's burst it is behind for a moment, as it costs the most.
 _AF_SHOWN_FROM_S = 30
 _SENSOR_STATES = {Signal.OK: SensorState.OK, Signal.POOR: SensorState.POOR, Signal.OFF: SensorState.OFF}
 
@@ -29,6 +31,7 @@ class Bed(msgspec.Struct):
     first_raised_at: dict[str, datetime] = {}  # Of earlier runs' alerts, which a night that is sent again repeats.
     sent_at_s: dict[Stream, float] = {}  # By the sender's clock.
     clock_offset_s: float = math.inf  # The least that the servers' clock has been ahead of that.
+    ecg_behind_from: datetime | None = None
     format_version: Literal[1] = 1
 
     @classmethod
@@ -56,10 +59,15 @@ class Bed(msgspec.Struct):
                 stream = replace(stream, newest_data_at=min(now, self._sent_at(vitals, relayed_at_s)), heard_at=now)
                 status = _showing(status, readings, given)
         self.status = replace(status, streams={**status.streams, vitals.stream: stream})
+        positions_s = self.watch.positions_s
+        lag_s = positions_s.get(Stream.OXIMETRY, 0) - positions_s.get(Stream.ECG, math.inf)
+        self.ecg_behind_from = (self.ecg_behind_from or now) if lag_s >= given.limits.signals.silent_s else None
 
     def changed_alerts(self, given: Circumstances, now: datetime) -> list[Alert]:
         if self.watch is None or self.is_judged:
             return []
+        if self.ecg_behind_from and (now - self.ecg_behind_from).total_seconds() >= _ECG_CATCHES_UP_S:
+            given = dataclasses.replace(given, is_ecg_stalled=True)
         current = {
             raised.id: Alert(study=self.run.study, raised_at=self.first_raised_at.get(raised.id, now), **asdict(raised))
             for raised in self.watch.alerts(given)

@@ -59,7 +59,7 @@ class _Night:
         self._given = given
         self._limits = given.limits.at_age(given.age_years)
         self._holds = holds_of(given)
-        self._is_ecg_behind = self._has_ecg and self._oximetry_s - self._ecg_s >= given.limits.signals.silent_s
+        self._is_ecg_stalled = given.is_ecg_stalled
 
     def desaturation(self) -> list[Level]:
         def level(criterion: Criterion, priority: Priority, below: int, needed_s: int) -> Level:
@@ -80,7 +80,7 @@ class _Night:
     def heart(self) -> Conditions:
         limits = self._limits
         lost = [episode for episode in self._while_no_ecg(Criterion.NO_PULSE) if episode.onset_s > _HOOK_UP_S]
-        lost = self._unexplained(lost, self._oximetry_s if self._is_ecg_behind else min(self._ecg_s, self._oximetry_s))
+        lost = self._unexplained(lost, self._oximetry_s if self._is_ecg_stalled else min(self._ecg_s, self._oximetry_s))
         pauses = self._unexplained(self._of(Criterion.PAUSE), self._ecg_s)
         long_pauses = self._unexplained(self._of(Criterion.LONG_PAUSE), self._ecg_s)
         long_pause = f"Check the patient: no heartbeat for {spoken(limits.pause_critical_s)}, or a loose lead"
@@ -133,7 +133,7 @@ class _Night:
     def _while_no_ecg(self, by_oximeter: Criterion) -> list[Episode]:
         """An ECG whose analysis has stalled clears nobody."""
         episodes = self._of(by_oximeter)
-        unchecked = [episode for episode in episodes if self._is_ecg_behind and episode.until_s > self._ecg_s]
+        unchecked = [episode for episode in episodes if self._is_ecg_stalled and episode.until_s > self._ecg_s]
         return overlaps(episodes, self._oximetry_s, self._of(Criterion.NO_ECG), self._ecg_s) + unchecked
 
     def _af(self) -> Conditions:

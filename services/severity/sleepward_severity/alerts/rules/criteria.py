@@ -57,6 +57,7 @@ class Circumstances:
     known_af: bool = False
     absences: tuple[Span, ...] = ()
     oxygen: tuple[Span, ...] = ()
+    is_ecg_stalled: bool = False  # Its analysis, that is.
 
     @property
     def is_adult(self) -> bool:
