@@ -5,6 +5,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 import platformdirs
+from dotenv import dotenv_values
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -76,7 +77,18 @@ class Settings(BaseSettings):
 def load_settings() -> Settings:
     try:
         base = Settings()
+        _refuse_unknown_names(base.home / "settings.env")
         return Settings(_env_file=(base.stack_file, base.home / "settings.env"), _env_file_encoding="utf-8-sig")
     except ValidationError as error:
         first = error.errors()[0]
         raise SleepwardError(f"SLEEPWARD_{str(first['loc'][0]).upper()} is not valid: {first['msg']}.") from None
+
+
+def _refuse_unknown_names(path: Path) -> None:
+    """With a misspelt name, a lab would run on the default thresholds or models while it trusted its own."""
+    known = {f"SLEEPWARD_{name.upper()}" for name in Settings.model_fields} - {"SLEEPWARD_HOME"}
+    for name in dotenv_values(path, encoding="utf-8-sig"):
+        if name.upper() not in known:
+            raise SleepwardError(
+                f"{path} sets {name}, which that file cannot set. Correct the name, or remove the line."
+            )
