@@ -22,9 +22,11 @@ def up(
         int | None,
         typer.Option(min=0, max=65535, help="For pushes and uploads.", show_default="8751 beside 8750, else any"),
     ] = None,
-    demo: Annotated[bool, typer.Option("--demo", help="Play three simulated beds.")] = False,
+    demo: Annotated[bool, typer.Option("--demo", help="Admit simulated patients, and play their beds.")] = False,
 ) -> None:
     """Start and supervise Kafka, Redis and the five services. Ctrl-C stops them."""
+    import asyncio
+
     from sleepward.stack.local import LocalStack
     from sleepward_shared.settings import load_settings
 
@@ -39,6 +41,10 @@ def up(
     with LocalStack(settings, port, ingest_port) as stack:
         if demo:
             stack.add_python("demo", ["-m", "sleepward.stack.demo_ward"], lambda: True)
+        elif (settings.home / "demo").exists():
+            from sleepward.stack.demo_ward import clear_ward
+
+            messages.print(f"Erased {asyncio.run(clear_ward(stack.settings))} unfinished studies of the demo.")
         way_in = _way_in(stack.settings)
         typer.echo(f"Ready at {stack.urls['severity']}")
         typer.echo(way_in)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import shutil
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -71,10 +72,27 @@ def write_bed(path: Path, scenario: Scenario, hypoventilates_at_s: int | None) -
     edf.write(path)
 
 
+async def _unfinished(severity: SeverityClient) -> list[StudyProgress]:
+    names, states = {bed.name for bed in BEDS}, (State.AWAITING_RECORDING, State.STREAMING)
+    return [
+        study for study in await severity.newest() if study.simulated and study.bed in names and study.state in states
+    ]
+
+
+async def clear_ward(settings: Settings) -> int:
+    """With nothing to play them, the demo's beds would ring as silent among real ones. Returns how many there were."""
+    async with SeverityClient(settings) as severity:
+        studies = await _unfinished(severity)
+        for study in studies:
+            await severity.erase(study.study)
+    shutil.rmtree(settings.home / "demo")
+    return len(studies)
+
+
 async def _study_in(bed: DemoBed, severity: SeverityClient) -> StudyProgress:
     """The one that a restart interrupted, or else a new admission."""
-    for study in await severity.newest():
-        if study.bed == bed.name and study.simulated and study.state in (State.AWAITING_RECORDING, State.STREAMING):
+    for study in await _unfinished(severity):
+        if study.bed == bed.name:
             return study
     return await severity.admit(Admitting(bed.intake, bed.name, confirmed=True, simulated=True))
 
