@@ -21,7 +21,7 @@ def run(*arguments):
 
 def add_signed(lab, study, path, **intake):
     lab.add_night(study, path, intake=Intake(**{"age_years": 50, **intake}))
-    return sign(lab, study).report()
+    return sign(lab, study, files_of=lambda *_: {}).report()  # Setting PDFs would only take time.
 
 
 def rows_of(lab, population="adults"):

@@ -6,12 +6,12 @@ import pytest
 from sleepward_severity.page.report_page import render_report
 from sleepward_severity.patient import Intake
 from sleepward_severity.sections.af_and_oxygen import af_and_oxygen_section
-from sleepward_shared.context import Context, Span
+from sleepward_shared.context import Context, Span, Therapy, TherapySpan
 from sleepward_shared.marks import Marks, PositionSpan
 from sleepward_shared.summaries.ecg import Gap
 from sleepward_shared.summaries.oximetry import Desaturation, OximetryPeriod
 from tests.breathing import summaries
-from tests.breathing.summaries import breathing, evenly, falls_after
+from tests.breathing.summaries import NO_SPO2, breathing, evenly, falls_after
 from tests.review.nights import HOUR_S, NIGHT_S, ecg, oximetry, report_of
 
 KNOWN_AF, CHILD = Intake(age_years=70, known_af=True), Intake(age_years=4)
@@ -97,3 +97,11 @@ def test_a_position_without_a_name_does_not_break_the_page():
     report = report_of(evenly(10), marks=Marks(positions=(PositionSpan(0, NIGHT_S, ""),)))
 
     assert "<td></td><td>8:00:00</td><td>10.0</td>" in render_report(report, "night", None)
+
+
+def test_a_residual_index_that_is_a_lower_bound_says_so_in_the_conclusion():
+    marks = Marks(Context(therapy=(TherapySpan(0, NIGHT_S, Therapy.PAP),)))
+
+    page = render_report(report_of(evenly(2), spo2=NO_SPO2, marks=marks), "night", None)
+
+    assert "Residual on PAP: at least 2.0 events an hour over 8:00:00." in page

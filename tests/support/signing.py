@@ -9,7 +9,7 @@ from sleepward_severity.review.signing import SignRequest
 PHYSICIAN = Author("physician", "Test Physician")
 
 
-def sign(lab, study, interpretation="Obstructive sleep apnoea.", amendment_reason="", by=PHYSICIAN):
+def sign(lab, study, interpretation="Obstructive sleep apnoea.", amendment_reason="", by=PHYSICIAN, files_of=None):
     """Gives the signed `Document`. A second call needs a reason, and a changed report or interpretation."""
     stored, current = lab.call(lab.store.current(study))
     request = SignRequest(
@@ -18,4 +18,4 @@ def sign(lab, study, interpretation="Obstructive sleep apnoea.", amendment_reaso
         interpretation=interpretation,
         amendment_reason=amendment_reason,
     )
-    return lab.call(lab.store.sign(study, request, by, partial(files_to_keep, settings=lab.settings)))
+    return lab.call(lab.store.sign(study, request, by, files_of or partial(files_to_keep, settings=lab.settings)))

@@ -27,6 +27,14 @@ class OximetryPeriod(StrEnum):
     OXYGEN = "oxygen"
     PAP_AND_OXYGEN = "pap_and_oxygen"
 
+    @property
+    def words(self) -> str:
+        return "untreated" if self is self.DIAGNOSTIC else f"on {self.replace('_', ' ').replace('pap', 'PAP')}"
+
+    @property
+    def heading(self) -> str:
+        return self.words[0].upper() + self.words[1:]
+
 
 def seconds_by_period(context: Context, duration_s: int) -> dict[OximetryPeriod, NDArray[np.bool_]]:
     pap, oxygen = (context.treated_seconds(duration_s, therapy) for therapy in (Therapy.PAP, Therapy.OXYGEN))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from sleepward_severity.report import Report
 from sleepward_shared.summaries.oximetry import SHORTEST_PERIOD_S, OximetryPeriod
 
-_THERAPIES = {"pap": "PAP", "oxygen": "oxygen", "pap_and_oxygen": "PAP and oxygen"}
 _NOT_MEASURABLE = "The recorded signals do not give this figure."
 # A receiver shows a figure without the time that it rests on, such as the minutes before PAP was switched on.
 _TOO_SHORT = f"Under {SHORTEST_PERIOD_S // 60} minutes could be analysed without therapy."
@@ -31,13 +30,13 @@ def measures_of(report: Report) -> list[Measure]:
     """The untreated figures are always there, if only to say why they have no value."""
     treated = {each.period for each in report.respiration.periods} | {each.period for each in report.oximetry.periods}
     measures = [*_breathing(report, OximetryPeriod.DIAGNOSTIC), *_oximetry(report, OximetryPeriod.DIAGNOSTIC)]
-    for period in (each for each in OximetryPeriod if each in treated and each in _THERAPIES):
+    for period in (each for each in OximetryPeriod if each in treated and each is not OximetryPeriod.DIAGNOSTIC):
         # A receiver that reads only the code must not take a residual figure for a diagnosis.
         measures += [
             replace(
                 each,
                 code=f"{each.code}-on-{period.replace('_', '-')}",
-                name=f"{each.name}, residual on {_THERAPIES[period]}",
+                name=f"{each.name}, residual {period.words}",
                 loinc=None,
             )
             for each in (*_breathing(report, period), *_oximetry(report, period))

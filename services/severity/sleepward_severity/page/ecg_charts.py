@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from sleepward_severity.page.charts import Chart, Line, Shading
+from sleepward_severity.page.render import elapsed
 from sleepward_severity.sections.ecg import EcgSection, Trend, Windows
 from sleepward_shared.context import Span
 from sleepward_shared.signals import ExcerptReader, Role
@@ -29,11 +30,11 @@ def ecg_charts(section: EcgSection, read_excerpt: ExcerptReader) -> list[Chart]:
     ]
     for episode in _longest(section.episodes, MAX_EPISODE_STRIPS):
         evidence = Shading("Strongest evidence of AF", _edges(episode.strip.highlights), "orange")
-        charts.append(_strip(f"AF from {_elapsed(episode.start_s)}", episode.strip, evidence, read_excerpt))
+        charts.append(_strip(f"AF from {elapsed(episode.start_s)}", episode.strip, evidence, read_excerpt))
     for name, gaps in (("Pause", section.pauses), ("Pause or loose lead", section.doubtful_gaps)):
         for gap in _longest(gaps, MAX_GAP_STRIPS):
             shown = Span(max(0, gap.start_s - GAP_MARGIN_S), min(gap.duration_s + 2 * GAP_MARGIN_S, MAX_STRIP_S))
-            title = f"{name} of {gap.duration_s:.1f} s at {_elapsed(gap.start_s)}"
+            title = f"{name} of {gap.duration_s:.1f} s at {elapsed(gap.start_s)}"
             charts.append(_strip(title, shown, Shading("No beat", _edges([gap]), "grey"), read_excerpt))
     return [chart for chart in charts if chart]
 
@@ -63,7 +64,7 @@ def _strip(title: str, shown: Span, marked: Shading, read_excerpt: ExcerptReader
         offsets_s.round(4).tolist(),
         [Line("ECG", values)],
         shadings=[Shading(marked.label, spans, marked.colour)],
-        x_label=f"Seconds from {_elapsed(shown.start_s)}",
+        x_label=f"Seconds from {elapsed(shown.start_s)}",
     )
 
 
@@ -73,8 +74,3 @@ def _longest(spans: Sequence[SpanT] | None, count: int) -> list[SpanT]:
 
 def _edges(spans: Iterable[Span]) -> list[tuple[float, float]]:
     return [(span.start_s, span.end_s) for span in spans]
-
-
-def _elapsed(time_s: float) -> str:
-    minutes, seconds = divmod(int(time_s), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -50,7 +50,7 @@ def _utc(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _elapsed(time_s: float | None) -> str:
+def elapsed(time_s: float | None) -> str:
     if time_s is None:
         return _UNKNOWN
     minutes, seconds = divmod(round(time_s), 60)
@@ -73,7 +73,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(asset=_asset, caller=None, policy=content_security_policy())
     environment.filters.update(
-        number=_number, percent=_percent, elapsed=_elapsed, json=lambda value: msgspec.json.encode(value).decode()
+        number=_number, percent=_percent, elapsed=elapsed, json=lambda value: msgspec.json.encode(value).decode()
     )
     environment.filters["utc"] = _utc
     return environment

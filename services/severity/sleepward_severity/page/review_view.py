@@ -103,7 +103,7 @@ def _figures(report: Report) -> Iterator[str]:
     if severity.events_per_h is not None:
         yield f"{severity.index} {severity.events_per_h:.1f}"
     for period, per_h in (severity.residual_per_h or {}).items():
-        yield f"{per_h:.1f} on {period.replace('_', ' ').replace('pap', 'PAP')}"
+        yield f"{per_h:.1f} {period.words}"
     if respiration.status is Status.OK:
         yield f"{len(respiration.events)} events"
     if report.oximetry.odi3_per_h is not None:

@@ -50,7 +50,7 @@ class SeveritySection(Section, frozen=True, kw_only=True):
     adult_assumed: bool | None = None
     oximetry_grade: Grade | None = None
     disagreement: str | None = None
-    residual_per_h: dict[str, float] | None = None  # For each period on therapy.
+    residual_per_h: dict[OximetryPeriod, float] | None = None  # For each period on therapy.
     notes: tuple[str, ...] = ()
 
 
@@ -90,7 +90,7 @@ def severity_section(
         verdict = replace(verdict, grade=Grade.INCONCLUSIVE, reason=_POSITIVE_BEFORE_ARTEFACT)
 
     oximetry_grade = _band(oximetry.ahi.estimate, bands) if oximetry.ahi else None
-    residual = {each.period.value: each.events_per_h for each in respiration.periods if each is not untreated}
+    residual = {each.period: each.events_per_h for each in respiration.periods if each is not untreated}
     return SeveritySection(
         grade=verdict.grade,
         basis=verdict.basis,

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sleepward_severity.sections.base import Missing, Section, Status
+from sleepward_severity.sections.headline_period import headline_indices
 from sleepward_shared.summaries.oximetry import (
-    SHORTEST_PERIOD_S,
     AhiEstimate,
     Explanation,
     McGill,
@@ -73,7 +73,7 @@ def oximetry_section(summary: OximetrySummary | Missing) -> OximetrySection:
         return OximetrySection(status=Status.UNAVAILABLE, reason=summary.reason, pulse=summary.pulse)
     prediction = summary.prediction
     return OximetrySection(
-        **msgspec.structs.asdict(_headline(summary.periods)),
+        **msgspec.structs.asdict(headline_indices(summary.periods)),
         untreated_s=sum(each.analysed_s for each in summary.periods if each.period is OximetryPeriod.DIAGNOSTIC),
         artefact_s=summary.artefact_s,
         frozen_s=summary.frozen_s,
@@ -90,14 +90,6 @@ def oximetry_section(summary: OximetrySummary | Missing) -> OximetrySection:
         warnings=summary.warnings,
         trend=_trend(summary.spo2_by_second()),
     )
-
-
-def _headline(periods: tuple[OximetryIndices, ...]) -> OximetryIndices:
-    """The diagnostic period, unless it is only the minutes before therapy was switched on."""
-    for each in periods:
-        if each.period is OximetryPeriod.DIAGNOSTIC and each.analysed_s >= SHORTEST_PERIOD_S:
-            return each
-    return max(periods, key=lambda each: each.analysed_s)
 
 
 def _trend(spo2: NDArray[np.float64]) -> Spo2Trend:

@@ -9,10 +9,11 @@ from sleepward_severity.scoring.indices import SHORTEST_RATE_S, RespiratoryIndic
 from sleepward_severity.scoring.periodic import PeriodicBreathing, periodic_breathing
 from sleepward_severity.scoring.scored import EventScoring
 from sleepward_severity.sections.base import Missing, Section, Status, or_empty
+from sleepward_severity.sections.headline_period import headline_indices
 from sleepward_shared.context import Context, Span, true_runs
 from sleepward_shared.signals import Role
 from sleepward_shared.summaries.breathing import BreathingSummary, BreathingTrend, BreathStatistics, Co2Statistics
-from sleepward_shared.summaries.oximetry import SHORTEST_PERIOD_S, OximetryPeriod, OximetrySummary, seconds_by_period
+from sleepward_shared.summaries.oximetry import OximetryPeriod, OximetrySummary, seconds_by_period
 
 _IMPORTED_RULE = "Events as in the imported scoring, by its scorer's own rules"
 _BELTS = {Role.BELT_SUM, Role.THORAX, Role.ABDOMEN}
@@ -87,7 +88,7 @@ def respiration_section(
         reason = "Less than a minute of breathing was recorded outside wake and lights-on time."
         return RespirationSection(status=Status.UNAVAILABLE, reason=reason, co2=breathing.co2)
 
-    headline = _headline(periods)
+    headline = headline_indices(periods)
     return RespirationSection(
         **msgspec.structs.asdict(headline),
         index="AHI" if context.stages else "REI",
@@ -106,13 +107,6 @@ def respiration_section(
         lost=tuple(Span(float(start), float(end - start)) for start, end in true_runs(~valid)),
         trend=breathing.trend,
     )
-
-
-def _headline(periods: tuple[RespiratoryIndices, ...]) -> RespiratoryIndices:
-    """The diagnostic period, unless it is only the minutes before therapy was switched on."""
-    if periods[0].period is OximetryPeriod.DIAGNOSTIC and periods[0].analysed_s >= SHORTEST_PERIOD_S:
-        return periods[0]
-    return max(periods, key=lambda each: each.analysed_s)
 
 
 def _rule(context: Context) -> str:
