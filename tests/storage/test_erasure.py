@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from sleepward_severity.patient import Intake
 from sleepward_severity.recovery.erasing import finish_erasures
@@ -54,6 +55,15 @@ def test_an_erasure_that_got_no_further_than_its_tombstone_is_finished_at_the_ne
     lab.call(Keeper(lab.store._redis, lab.store, lab.settings.archive_dir).ready())
     lab.call(finish_erasures(lab.store._redis, lab.settings.archive_dir))
 
+    assert_erased(lab, STUDY, PATIENT)
+
+
+def test_an_admission_is_not_called_erased_while_its_recording_holds_the_patient(lab):
+    lab.call(lab.store.update("admitted", lambda study: replace(study, continued_as=STUDY)))
+    refusal = lab.http.delete("/api/studies/admitted")
+    assert (refusal.status_code, STUDY in refusal.text) == (409, True)
+    for study in (STUDY, "admitted"):
+        lab.http.delete(f"/api/studies/{study}").raise_for_status()
     assert_erased(lab, STUDY, PATIENT)
 
 

@@ -1,7 +1,13 @@
+import shutil
+
+import httpx
 import pytest
 
+from sleepward_ingest.streaming.http import create_app
 from sleepward_severity.patient import Intake
+from sleepward_severity.recovery.keeper import Keeper
 from sleepward_shared.errors import ConflictError
+from sleepward_shared.runtime.service import Connections
 from tests.support.signing import sign
 from tests.support.storage import redis_snapshot, roll_back
 
@@ -25,7 +31,7 @@ def test_a_lost_redis_is_rebuilt_before_the_next_request_is_answered(own_lab, na
     admin = lab.client("admin")
     for account in (admin.get("/admin/storage").text, caplog.text):
         assert "rebuilt from their copies: 2" in account
-        assert "The audit log is gone" in account
+        assert "audit log may lack its last second" in account
     assert admin.get("/api/storage").json()["unread_recoveries"] == 1
     admin.post("/admin/storage/read")
     assert admin.get("/api/storage").json()["unread_recoveries"] == 0
@@ -44,7 +50,7 @@ def test_a_rolled_back_redis_never_replaces_a_newer_copy(own_lab):
     assert lab.http.get("/api/studies/corrected/intake").json()["age_years"] == 7
     (recovery,) = lab.http.get("/api/storage").json()["recoveries"]
     assert (recovery["rebuilt_studies"], recovery["lost_studies"]) == (1, 0)
-    assert "Later entries of the audit log are gone" in lab.client("admin").get("/admin/storage").text
+    assert "Redis had gone back to" in lab.client("admin").get("/admin/storage").text
 
 
 def test_users_and_tokens_outlast_a_loss_and_a_revoked_token_stays_revoked(own_lab):
@@ -60,6 +66,78 @@ def test_users_and_tokens_outlast_a_loss_and_a_revoked_token_stays_revoked(own_l
         answers = [lab.http.get("/api/studies", headers={"Authorization": f"Bearer {t}"}) for t in (kept, revoked)]
         assert [answer.status_code for answer in answers] == [200, 401]
         assert lab.with_accounts(lambda accounts: accounts.users.get(user.name)) == user
+
+
+def test_a_revocation_made_before_the_rebuild_stands_and_a_used_link_stays_used(own_lab):
+    lab, token = own_lab, own_lab.new_token("read", name="stolen")
+    link = lab.http.post("/api/sign-in-links").json()["path"]
+    earlier = redis_snapshot(lab)
+    assert lab.browser().get(link).status_code == 303
+    lab.user("physician")
+    put_intake(lab, "any")
+
+    roll_back(lab, earlier)
+    lab.with_accounts(lambda accounts: accounts.tokens.revoke("stolen"))
+
+    assert lab.http.get("/api/studies", headers={"Authorization": f"Bearer {token}"}).status_code == 401
+    assert lab.with_accounts(lambda accounts: accounts.users.get("physician"))
+    assert lab.browser().get(link).status_code == 401
+
+
+def test_the_audit_log_outlasts_a_rollback_a_loss_and_a_line_that_was_cut_off(own_lab):
+    lab, file = own_lab, own_lab.settings.archive_dir / ".audit"
+    put_intake(lab, "first")
+    earlier = redis_snapshot(lab)
+    lab.client("physician").get("/studies/first").raise_for_status()
+    put_intake(lab, "second")
+
+    for number, snapshot in enumerate((earlier, [], earlier, [])):
+        entries, of_first = lab.redis.lrange("audit", 0, -1), lab.http.get("/admin/audit.csv?study=first").text
+        put_intake(lab, f"later-{number}")
+        file.write_bytes(file.read_bytes() + b'{"caller":"cut' * (number % 2))
+        roll_back(lab, snapshot)
+
+        assert lab.http.get("/admin/audit.csv?study=first").text == of_first
+        assert lab.redis.lrange("audit", 0, len(entries) - 1) == entries
+    assert "physician,read,first" in of_first
+    assert len(set(entries)) == len(entries)
+
+
+def test_a_device_is_told_to_try_again_until_redis_is_rebuilt(own_lab):
+    lab = own_lab
+    headers = {"Authorization": f"Bearer {lab.new_token('send')}"}
+    put_intake(lab, "any")
+    app = create_app(Connections(lab.settings.model_copy(update={"api_url": lab.url}), lab.store._redis, None))
+
+    async def codes():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=lab.url) as client:
+            answers = [await client.post("/api/live/x/end", headers=each) for each in (headers, lab.authorization)]
+            return [answer.status_code for answer in answers]
+
+    lab.redis.flushdb()
+    assert lab.call(codes()) == [503, 503]
+    lab.http.get("/api/studies")
+    assert lab.call(codes()) == [404, 404]
+
+
+def test_an_archive_that_was_set_back_gets_fresh_copies_at_the_next_start(own_lab, tmp_path):
+    lab, archive_dir = own_lab, own_lab.settings.archive_dir
+    put_intake(lab, "corrected", age_years=70)
+    shutil.copytree(archive_dir, tmp_path / "earlier")
+    put_intake(lab, "corrected", age_years=7)
+    shutil.copytree(tmp_path / "earlier", archive_dir, dirs_exist_ok=True)
+
+    lab.call((keeper := Keeper(lab.store._redis, lab.store, archive_dir)).ready())
+    lab.call(keeper.copy())
+    lab.redis.flushdb()
+
+    assert lab.http.get("/api/studies/corrected/intake").json()["age_years"] == 7
+
+
+def test_the_service_starts_on_an_archive_that_cannot_be_locked(own_lab):
+    (own_lab.settings.archive_dir / ".lock").mkdir(parents=True)
+    put_intake(own_lab, "referred", age_years=7)
+    assert own_lab.http.get("/api/storage").json()["uncopied_studies"] == 1
 
 
 @pytest.mark.parametrize(

@@ -281,11 +281,11 @@ def test_an_older_backup_restored_into_external_servers_loses_no_newer_study(sit
     backup = tmp_path / "lab.zip"
     assert stack.run("backup", backup, **external).returncode == 0
     ward = open_ward()
-    assert "services are running" in stack.run("restore", backup, "--replace", **external).stderr
+    assert "services are running" in stack.run("restore", backup, "--merge", **external).stderr
     services = [stack.local.children[name] for name in SERVICE_NAMES]
     stop_together(services)
     try:
-        stack.until(lambda: stack.run("restore", backup, "--replace", **external).returncode == 0)
+        stack.until(lambda: stack.run("restore", backup, "--merge", **external).returncode == 0)
     finally:
         for service in services:
             service.start()
@@ -312,7 +312,7 @@ def test_running_nights_go_on_after_a_restore_onto_a_new_machine(site, open_ward
     ward.until_caught_up()
     backed_up = site.stack.run("backup", backup := tmp_path / "lab.zip")
     assert backed_up.returncode == 0, backed_up.stderr
-    assert "services are running" in site.stack.run("restore", backup, "--replace").stderr
+    assert "services are running" in site.stack.run("restore", backup, "--merge").stderr
     push(200, 300).raise_for_status()
     recoveries = site.stack.http.get("/api/storage").json()["recoveries"]
     site.stop()

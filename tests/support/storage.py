@@ -29,7 +29,7 @@ def assert_erased(server, study, patient_id):
     assert redis_keys_holding(server, patient_id) == files_holding(server, patient_id) == set()
     assert redis_keys_holding(server, study) <= {"erased", "audit", f"audit:study:{study}"}
     outside_servers = {name for name in files_holding(server, study) if not name.startswith(("kafka/", "redis/"))}
-    assert outside_servers == {f"archive/.erased/{study}"}
+    assert outside_servers - {"archive/.audit"} == {f"archive/.erased/{study}"}
     assert server.http.get(f"/api/studies/{study}").status_code == 404
 
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import time
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from zipfile import ZipFile
 
 from aiokafka.admin import AIOKafkaAdminClient
@@ -13,37 +13,42 @@ from redis.asyncio import Redis
 
 from sleepward.backup.file import BLOCK_BYTES, Manifest
 from sleepward.backup.resuming import resume_nights
-from sleepward.backup.saving import is_lasting
+from sleepward.backup.saving import WORKING_PREFIXES, is_lasting
 from sleepward.backup.servers import Servers
 from sleepward.backup.settings_files import restore_settings
-from sleepward_severity.recovery.access_copy import AccessCopy
-from sleepward_severity.recovery.copies import FILE_NAME, CopyFiles, StudyCopy
-from sleepward_severity.recovery.erasing import finish_erasures, members
-from sleepward_severity.recovery.keeper import RESTORING_FILE, STAMP_FILE, STAMP_KEY, archive_stamp
+from sleepward_severity.recovery.access_copy import RECENCY, merge_access
+from sleepward_severity.recovery.audit_copy import AuditCopy
+from sleepward_severity.recovery.copies import FILE_NAME, CopyFiles, StudyCopy, keys_of, remove, stamp_key
+from sleepward_severity.recovery.erasing import ERASING_KEY, finish_erasures, members
+from sleepward_severity.recovery.keeper import RESTORING_FILE, mark_outdated_copies
 from sleepward_severity.recovery.keys import StoredKey, key_names
 from sleepward_severity.recovery.rebuild import rebuild
 from sleepward_severity.recovery.sealing import DamagedCopyError, unseal
-from sleepward_severity.store import StudyStore
+from sleepward_severity.review.shelves import Shelf
+from sleepward_severity.store import INDEX_KEY, StudyStore
 from sleepward_shared import codec
 from sleepward_shared.archive import archived_studies
 from sleepward_shared.durable import make_folder, sync, write_atomically
 from sleepward_shared.erasure import ERASED_KEY, Tombstones
 from sleepward_shared.errors import OutageError, SleepwardError
+from sleepward_shared.runtime.audit import LOG_KEY, Action, AuditLog, Entry
+from sleepward_shared.runtime.callers import STACK
 from sleepward_shared.runtime.kafka import connection_options
+from sleepward_shared.runtime.rollback import STAMP_FILE, STAMP_KEY, archive_stamp, redis_stamp
 from sleepward_shared.settings import Settings
-from sleepward_shared.study_keys import LOST_KEY
+from sleepward_shared.study_keys import LOST_KEY, UNCOPIED_KEY
 
 
 async def restore(
-    backup: ZipFile, manifest: Manifest, servers: Servers, settings: Settings, *, replace: bool
+    backup: ZipFile, manifest: Manifest, servers: Servers, settings: Settings, *, merge: bool
 ) -> list[str]:
-    """Returns what the user should know."""
+    """Adds what is missing here, and undoes nothing that happened since. Returns what the user should know."""
     if not servers.are_stopped and (not servers.are_external or await _has_consumers(settings)):
         raise SleepwardError("Sleepward's services are running. Stop them, and restore again.")
     archive_dir, name = settings.archive_dir, manifest.made_at.isoformat().encode()
-    async with Redis.from_url(servers.redis_url) as redis:
+    async with servers.connect() as redis:
         marker = archive_dir / RESTORING_FILE
-        if not replace and not (marker.exists() and marker.read_bytes() == name):
+        if not merge and not (marker.exists() and marker.read_bytes() == name):
             await _require_empty(redis, archive_dir)
         make_folder(archive_dir)
         write_atomically(marker, name)
@@ -52,18 +57,28 @@ async def restore(
         for study in {*manifest.erased, *await members(redis, ERASED_KEY)}:
             tombstones.add(study)
         erased = tombstones.studies()
-        newer = _unpack_archive(backup, archive_dir, erased) | (archived_studies(archive_dir) - set(manifest.studies))
-        await _replace_keys(backup, redis)
+        await mark_outdated_copies(redis, archive_dir)
+        begun_anew = await _drop_begun_anew(backup, manifest, redis, archive_dir)
+        copy_stamps = _unpack_archive(backup, archive_dir, erased)
+        await _merge_keys(backup, redis)
+        await redis.delete(LOST_KEY)  # The rebuild names them anew.
         store = StudyStore(redis, settings.models)
-        AccessCopy(archive_dir).path.unlink(missing_ok=True)  # The backup's users and tokens take its place.
         await rebuild(redis, store, archive_dir, 0)
+        newer = [study for study, stamp in copy_stamps.items() if int(await redis.get(stamp_key(study)) or 0) > stamp]
+        for study in newer:
+            await redis.sadd(UNCOPIED_KEY, study)
+        for study in erased.intersection(manifest.studies):  # The backup's lists name them.
+            await redis.sadd(ERASING_KEY, study)
         await finish_erasures(redis, archive_dir)
         notes = await resume_nights(redis, store, archive_dir, servers)
         if servers.are_external:
             notes.append("Settings are left as they are. The backup, a ZIP file, has its own under settings/.")
         else:
-            notes += restore_settings(backup, settings)
-        stamp = max(archive_stamp(archive_dir), int(manifest.made_at.timestamp() * 10**6), time.time_ns() // 1000)
+            notes += restore_settings(backup, settings, keep_token=merge and bool(settings.api_token))
+        what = f"restored the backup of {manifest.made_at:%Y-%m-%d %H:%M} UTC"
+        await AuditLog(redis).write(Entry(STACK.name, Action.MANAGED, what, address="command line"))
+        await AuditCopy(redis, archive_dir).update()
+        stamp = max(archive_stamp(archive_dir), await redis_stamp(redis), *copy_stamps.values(), time.time_ns() // 1000)
         await redis.set(STAMP_KEY, stamp)
         write_atomically(archive_dir / STAMP_FILE, b"%d" % stamp)
         lost = await members(redis, LOST_KEY)
@@ -71,7 +86,8 @@ async def restore(
     sync(archive_dir)
     for what, studies in {
         "Erased since the backup, and not restored": erased.intersection(manifest.studies),
-        "Newer here than in the backup, and kept": newer - erased - lost,
+        "Newer here than in the backup, and kept": set(newer),
+        "Begun anew here, and replaced by the backup's": begun_anew,
         "Only the signals are known of": lost,
     }.items():
         if studies:
@@ -95,14 +111,32 @@ async def _has_consumers(settings: Settings) -> bool:
 async def _require_empty(redis: Redis, archive_dir: Path) -> None:
     if archived_studies(archive_dir) or any([await is_lasting(redis, name) for name in await key_names(redis)]):
         raise SleepwardError(
-            "There is data here already. With --replace, the backup's users, tokens and audit log replace these,"
-            " and studies that are newer here are kept. Back up first, or restore into an empty SLEEPWARD_HOME."
+            "There is data here already. With --merge, the backup adds what is missing, and all that is newer here"
+            " is kept. Or restore into an empty SLEEPWARD_HOME."
         )
 
 
-def _unpack_archive(backup: ZipFile, archive_dir: Path, erased: set[str]) -> set[str]:
-    """Returns the studies whose copy here is newer than the backup's."""
-    files, newer = CopyFiles(archive_dir), set()
+async def _drop_begun_anew(backup: ZipFile, manifest: Manifest, redis: Redis, archive_dir: Path) -> set[str]:
+    """A drop folder sends old nights to a new machine. They look newer, but lack their intake and signed report."""
+    dropped, folders = set(), {PurePosixPath(name).parent.parent for name in backup.namelist()}
+    for study in manifest.studies:
+        created_s = await redis.zscore(INDEX_KEY, study)
+        if created_s is None or await redis.zscore(Shelf.SIGNED.key, study):
+            continue
+        copy = unseal(backup.read(f"archive/{study}/{FILE_NAME}"), StudyCopy)
+        recordings = {PurePosixPath("archive", study, path.name) for path in (archive_dir / study).glob("*/")}
+        if created_s > copy.scores.get(INDEX_KEY, created_s) and recordings <= folders:
+            (archive_dir / study / FILE_NAME).unlink(missing_ok=True)
+            async with redis.pipeline() as transaction:
+                remove(transaction, study, await keys_of(redis, study))
+                await transaction.execute()
+            dropped.add(study)
+    return dropped
+
+
+def _unpack_archive(backup: ZipFile, archive_dir: Path, erased: set[str]) -> dict[str, int]:
+    """Returns the stamp of each study in the backup."""
+    files, stamps = CopyFiles(archive_dir), {}
     for member in backup.infolist():
         folder, _, name = member.filename.partition("/")
         study, path = name.partition("/")[0], archive_dir / name
@@ -112,10 +146,9 @@ def _unpack_archive(backup: ZipFile, archive_dir: Path, erased: set[str]) -> set
             copy, present = unseal(backup.read(member), StudyCopy), None
             with contextlib.suppress(DamagedCopyError):
                 present = files.read(study)
-            if present and present.stamp > copy.stamp:
-                newer.add(study)
-            else:
+            if present is None or present.stamp <= copy.stamp:
                 files.write(copy)
+            stamps[study] = copy.stamp
         else:
             make_folder(path.parent)
             # Not truncated: where the night went on after the backup, the rest of it stays.
@@ -123,15 +156,21 @@ def _unpack_archive(backup: ZipFile, archive_dir: Path, erased: set[str]) -> set
                 shutil.copyfileobj(source, file, BLOCK_BYTES)
             sync(path)
             sync(path.parent)
-    return newer
+    return stamps
 
 
-async def _replace_keys(backup: ZipFile, redis: Redis) -> None:
-    await redis.flushdb()
-    for name in backup.namelist():
-        if name.startswith("redis/"):
-            async with redis.pipeline() as transaction:
-                for key in codec.decode(backup.read(name), list[StoredKey]):
-                    key.write(transaction)
-                await transaction.execute()
-    await redis.delete(LOST_KEY)  # The rebuild names them anew.
+async def _merge_keys(backup: ZipFile, redis: Redis) -> None:
+    present = await key_names(redis)
+    # The workers then read all of Kafka again: it may be another one, or hold signals that the backup lacks.
+    if working := [name for name in present if name.startswith(WORKING_PREFIXES)]:
+        await redis.delete(*working)
+    parts = [name for name in backup.namelist() if name.startswith("redis/")]
+    keys = [key for part in parts for key in codec.decode(backup.read(part), list[StoredKey])]
+    await merge_access(redis, [key for key in keys if key.name.decode() in RECENCY])
+    await AuditLog(redis).merge([entry for key in keys if key.name.decode() == LOG_KEY for (entry,) in key.rows])
+    settled = {*present, *RECENCY, LOG_KEY}
+    async with redis.pipeline() as transaction:
+        for key in keys:
+            if key.name.decode() not in settled:
+                key.write(transaction)
+        await transaction.execute()

@@ -19,21 +19,24 @@ from sleepward.backup.file import BLOCK_BYTES, MANIFEST, Manifest, open_verified
 from sleepward.backup.settings_files import add_settings
 from sleepward_severity.recovery import copies
 from sleepward_severity.recovery.erasing import ERASING_KEY, members
-from sleepward_severity.recovery.keeper import STAMP_KEY
+from sleepward_severity.recovery.keeper import Keeper
 from sleepward_severity.recovery.keys import READ_KEYS, StoredKey, key_names, stored_keys
-from sleepward_severity.recovery.sealing import DamagedCopyError, seal
+from sleepward_severity.recovery.sealing import seal
 from sleepward_severity.store import OUTBOX_KEY, StudyStore
 from sleepward_shared import codec
 from sleepward_shared.archive import StudyArchive, archived_studies
 from sleepward_shared.durable import sync
 from sleepward_shared.erasure import ERASED_KEY, Tombstones
 from sleepward_shared.registration import State
+from sleepward_shared.runtime.audit import LOG_KEY, Action, AuditLog, Entry
+from sleepward_shared.runtime.callers import STACK
+from sleepward_shared.runtime.rollback import STAMP_KEY
 from sleepward_shared.settings import Settings
 from sleepward_shared.study_keys import COPYING_KEY, UNCOPIED_KEY
 
 # A restore makes these anew. Offsets and working state would mean nothing beside another Kafka.
 _DERIVED_KEYS = {*copies.SORTED_SETS, *copies.SETS, OUTBOX_KEY, UNCOPIED_KEY, COPYING_KEY, ERASED_KEY, ERASING_KEY}
-_DERIVED_PREFIXES = ("work:", "ledger:")
+WORKING_PREFIXES = ("work:", "ledger:")
 _PART_ROWS = 5000
 _ARCHIVE_WAIT_S = 30
 _POLL_S = 0.25
@@ -63,12 +66,14 @@ async def save(path: Path, redis: Redis, settings: Settings) -> Saved:
 
 async def is_lasting(redis: Redis, key: str) -> bool:
     """Whether it holds something of the lab's own. Sessions and one-time links expire, and are not kept."""
-    is_derived = key in _DERIVED_KEYS or key == STAMP_KEY or key.startswith(_DERIVED_PREFIXES)
+    is_derived = key in _DERIVED_KEYS or key == STAMP_KEY or key.startswith((*WORKING_PREFIXES, f"{LOG_KEY}:"))
     return not is_derived and await redis.ttl(key) == -1
 
 
 async def _fill(backup: ZipFile, redis: Redis, settings: Settings) -> Saved:
     archive_dir, store = settings.archive_dir, StudyStore(redis, settings.models)
+    await Keeper(redis, store, archive_dir).ready()  # Redis may have lost data while the services were stopped.
+    await AuditLog(redis).write(Entry(STACK.name, Action.READ, "every study, for a backup", address="command line"))
     began_at, names = datetime.now(UTC), await key_names(redis)
     keys = copies.by_study(names)
     studies, lacking_signals, wait_left_s = [], [], float(_ARCHIVE_WAIT_S)
@@ -76,10 +81,6 @@ async def _fill(backup: ZipFile, redis: Redis, settings: Settings) -> Saved:
         copy = await _read_copy(redis, study, keys.get(study, []))
         if copy.stamp > began_at.timestamp() * 10**6:  # It may have keys that the scan did not see.
             copy = await _read_copy(redis, study, await copies.keys_of(redis, study))
-        # Redis may have lost data, and not have been rebuilt yet.
-        with contextlib.suppress(DamagedCopyError):
-            if (filed := copies.CopyFiles(archive_dir).read(study)) and (filed.stamp > copy.stamp or not copy.exists):
-                copy = filed
         if copy.exists:
             backup.writestr(f"archive/{study}/{copies.FILE_NAME}", seal(copy))
             studies.append(study)
@@ -91,8 +92,7 @@ async def _fill(backup: ZipFile, redis: Redis, settings: Settings) -> Saved:
             lacking_signals.append(study)
         _add_signals(backup, archive_dir, study)
 
-    # In reverse, so that the audit log is read after the indices that point into it.
-    lab_keys = [name for name in sorted(names, reverse=True) if not copies.study_of(name)]
+    lab_keys = [name for name in sorted(names) if not copies.study_of(name)]
     async for number, part in _numbered_parts(redis, [name for name in lab_keys if await is_lasting(redis, name)]):
         backup.writestr(f"redis/{number}.msgpack", codec.encode(part))
     add_settings(backup, settings)
@@ -121,7 +121,7 @@ async def _lacks_signals(store: StudyStore, archive_dir: Path, study_id: str) ->
 def _add_signals(backup: ZipFile, archive_dir: Path, study: str) -> None:
     with contextlib.suppress(FileNotFoundError):  # It is being erased.
         for path in sorted((archive_dir / study).glob("*/*/*")):
-            if path.suffix != ".tmp":
+            if path.suffix in (".f32", ".json") and not path.name.startswith("."):
                 name = f"archive/{path.relative_to(archive_dir).as_posix()}"
                 with path.open("rb") as file, backup.open(name, "w", force_zip64=True) as member:
                     shutil.copyfileobj(file, member, BLOCK_BYTES)

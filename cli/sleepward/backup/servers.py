@@ -6,6 +6,7 @@ from functools import cached_property
 
 from filelock import FileLock, Timeout
 from pydantic import SecretStr
+from redis.asyncio import Redis
 
 from sleepward.stack import servers
 from sleepward.stack.local import free_ports
@@ -28,6 +29,10 @@ class Servers(ExitStack):
         own_settings = Settings(_env_file=self._home / "settings.env", _env_file_encoding="utf-8-sig")
         self.are_external = own_settings.redis_url is not None
         self.are_stopped = not self.are_external and self._lock_home()
+
+    def connect(self) -> Redis:
+        # The client's own limit is 5 s, which a large write to a busy disk can pass.
+        return Redis.from_url(self.redis_url, socket_timeout=120)
 
     @cached_property
     def redis_url(self) -> str:

@@ -8,6 +8,7 @@ import dotenv
 
 from sleepward.backup.file import SETTINGS, TOKEN
 from sleepward_shared.durable import make_folder, write_atomically
+from sleepward_shared.modelling.files import MODEL_FILE
 from sleepward_shared.settings import Settings
 
 # The old machine's servers, which must not be reached from a restored home.
@@ -20,15 +21,18 @@ def add_settings(backup: ZipFile, settings: Settings) -> None:
     if settings.api_token:
         backup.writestr(TOKEN, settings.require("api_token"))
     for name, value in settings:
-        if isinstance(value, Path) and value.is_file():
-            suffix = value.suffix if value.suffix[1:].isalnum() and value.suffix.isascii() else ""
-            backup.writestr(f"settings/files/{name}{suffix}", value.read_bytes())
+        if isinstance(value, Path) and not f"SLEEPWARD_{name.upper()}".startswith(_ADDRESSES):
+            # A model's setting may name the folder that training wrote.
+            file = value / MODEL_FILE if name.endswith("_model") and value.is_dir() else value
+            if file.is_file():
+                suffix = file.suffix if file.suffix[1:].isalnum() and file.suffix.isascii() else ""
+                backup.writestr(f"settings/files/{name}{suffix}", file.read_bytes())
 
 
-def restore_settings(backup: ZipFile, settings: Settings) -> Iterator[str]:
+def restore_settings(backup: ZipFile, settings: Settings, *, keep_token: bool) -> Iterator[str]:
     """Gives what the user should know."""
     names, home = backup.namelist(), settings.home.absolute()
-    if TOKEN in names:
+    if TOKEN in names and not keep_token:
         write_atomically(settings.stack_file, b"SLEEPWARD_API_TOKEN='%b'\n" % backup.read(TOKEN))
     files = [PurePosixPath(name) for name in names if name.startswith("settings/files/")]
     if SETTINGS not in names and not files:
@@ -45,7 +49,7 @@ def restore_settings(backup: ZipFile, settings: Settings) -> Iterator[str]:
         yield f"{variable} is left out of the restored settings, as the data is now in this home."
     for file in files:
         variable = f"SLEEPWARD_{file.stem.upper()}"
-        if not Path(values.get(variable) or "").is_file():
+        if not ((named := values.get(variable)) and Path(named).exists()):
             make_folder(home / "restored")
             write_atomically(path := home / "restored" / file.name, backup.read(str(file)))
             dotenv.set_key(target, variable, str(path))

@@ -14,8 +14,6 @@ T = TypeVar("T")
 
 def backup(file: Annotated[Path, typer.Argument(help="A new ZIP file. It holds patient data, unencrypted.")]) -> None:
     """Back up every study, the signals, users, the audit log and the settings. The stack may be running."""
-    from redis.asyncio import Redis
-
     from sleepward.backup.saving import Saved, save
     from sleepward.backup.servers import Servers
     from sleepward_shared.settings import load_settings
@@ -27,7 +25,7 @@ def backup(file: Annotated[Path, typer.Argument(help="A new ZIP file. It holds p
         raise SleepwardError(f"There is no archive in {settings.home}. Set SLEEPWARD_HOME to the stack's home.")
 
     async def save_from(servers: Servers) -> Saved:
-        async with Redis.from_url(servers.redis_url) as redis:
+        async with servers.connect() as redis:
             return await save(file, redis, settings)
 
     with Servers(settings) as servers:
@@ -39,9 +37,7 @@ def backup(file: Annotated[Path, typer.Argument(help="A new ZIP file. It holds p
 
 def restore(
     file: Annotated[Path, typer.Argument(help="A file that `sleepward backup` wrote.")],
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Where there is data, replace its users, tokens and audit log.")
-    ] = False,
+    merge: Annotated[bool, typer.Option("--merge", help="Where there is data, add what it lacks.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Only verify the file.")] = False,
 ) -> None:
     """Verify a backup and restore it. The services must be stopped."""
@@ -54,7 +50,7 @@ def restore(
     with opened:
         if not check:
             with Servers(settings := load_settings()) as servers:
-                for note in _run(restoring.restore(opened, manifest, servers, settings, replace=replace)):
+                for note in _run(restoring.restore(opened, manifest, servers, settings, merge=merge)):
                     messages.print(note)
     done = "Verified" if check else "Restored"
     typer.echo(f"{done} the backup of {manifest.made_at:%Y-%m-%d %H:%M} UTC. Studies: {len(manifest.studies)}.")

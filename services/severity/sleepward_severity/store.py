@@ -35,9 +35,9 @@ from sleepward_shared.study_keys import LOST_KEY, UNCOPIED_KEY
 
 logger = logging.getLogger(__name__)
 
-_INDEX_KEY = "studies"
+INDEX_KEY = "studies"
 OUTBOX_KEY = "outbox"
-INDEX_KEYS = (_INDEX_KEY, *(shelf.key for shelf in Shelf))  # Sorted sets of study ids.
+INDEX_KEYS = (INDEX_KEY, *(shelf.key for shelf in Shelf))  # Sorted sets of study ids.
 
 _ZLIB_START = b"x"  # The first release stored plain JSON objects and MessagePack maps, which never start so.
 
@@ -115,7 +115,7 @@ class StudyStore:
                 await self._write(transaction, study, *await asyncio.to_thread(self._migrated, study, current))
                 transaction.sadd(UNCOPIED_KEY, study_id)
 
-        for study_id in cast(list[bytes], await self._redis.zdiff([_INDEX_KEY, Shelf.ALL.key])):
+        for study_id in cast(list[bytes], await self._redis.zdiff([INDEX_KEY, Shelf.ALL.key])):
             try:
                 await self._redis.transaction(partial(attempt, study_id.decode()), _key(study_id.decode()))
             except RedisError:
@@ -166,7 +166,7 @@ class StudyStore:
         return {headline.study: headline for headline in headlines}
 
     async def newest(self, offset: int, count: int) -> list[StudyProgress]:
-        ids = cast(list[bytes], await self._redis.zrange(_INDEX_KEY, offset, offset + count - 1, desc=True))
+        ids = cast(list[bytes], await self._redis.zrange(INDEX_KEY, offset, offset + count - 1, desc=True))
         stored = await self._of_each([study_id.decode() for study_id in ids], "progress")
         return [msgspec.json.decode(each, type=StudyProgress) for each in stored]
 
@@ -197,14 +197,14 @@ class StudyStore:
 
     @staticmethod
     async def _write(transaction: Pipeline, study: Study, headline: Headline, fields: _Fields) -> None:
-        created_s = await transaction.zscore(_INDEX_KEY, study.id) or time.time()
+        created_s = await transaction.zscore(INDEX_KEY, study.id) or time.time()
         transaction.multi()  # type: ignore[no-untyped-call]
         transaction.hset(_key(study.id), items=[each for field in fields.items() for each in field])
         if study.continued_as:
             for key in INDEX_KEYS:
                 transaction.zrem(key, study.id)
         else:
-            transaction.zadd(_INDEX_KEY, {study.id: created_s}, nx=True)
+            transaction.zadd(INDEX_KEY, {study.id: created_s}, nx=True)
             shelve(transaction, headline, created_s)
         (transaction.sadd if study.is_waiting else transaction.srem)(WAITING_KEY, study.id)
         is_live = study.scoring and study.scoring.lane is Lane.LIVE and study.scoring.awaits_samples

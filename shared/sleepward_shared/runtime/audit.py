@@ -4,17 +4,22 @@ import time
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Sequence
 from enum import StrEnum
+from typing import cast
 
 import msgspec
 from redis.asyncio import Redis
 
-_LOG_KEY = "audit"
+LOG_KEY = "audit"
 _REPEAT_S = 600
 _BATCH_ENTRIES = 200
-# The other keys are indices: lists of the positions of one caller's or one study's entries.
+_COPIED_AT_ONCE = 2000
+# Beside the log stand its indices: lists of the positions of one caller's or one study's entries.
 _APPEND = """
-local position = redis.call('RPUSH', KEYS[1], ARGV[1]) - 1
-for index = 2, #KEYS do redis.call('RPUSH', KEYS[index], position) end
+for _, encoded in ipairs(ARGV) do
+    local entry, position = cjson.decode(encoded), redis.call('RPUSH', KEYS[1], encoded) - 1
+    redis.call('RPUSH', KEYS[1] .. ':caller:' .. entry.caller, position)
+    for _, study in ipairs(entry.studies) do redis.call('RPUSH', KEYS[1] .. ':study:' .. study, position) end
+end
 """
 
 
@@ -44,8 +49,7 @@ class AuditLog:
         self._written_at_s: OrderedDict[tuple[str, ...], float] = OrderedDict()
 
     async def write(self, entry: Entry) -> None:
-        keys = [_LOG_KEY, _index("caller", entry.caller), *(_index("study", study) for study in entry.studies)]
-        await self._redis.eval(_APPEND, len(keys), *keys, msgspec.json.encode(entry))
+        await self._redis.eval(_APPEND, 1, LOG_KEY, msgspec.json.encode(entry))
 
     async def write_unless_recent(self, entry: Entry) -> None:
         """For what repeats by itself, such as pushes and refreshes: one entry stands for the next ten minutes."""
@@ -57,16 +61,33 @@ class AuditLog:
             await self.write(msgspec.structs.replace(entry, studies=tuple(filter(None, new))))
             written.update({(*deed, study): now_s for study in new})
 
+    async def count(self) -> int:
+        return await self._redis.llen(LOG_KEY)
+
+    async def encoded_from(self, position: int) -> list[bytes]:
+        """In pages, so that a long log does not hold up Redis."""
+        entries: list[bytes] = []
+        for start in range(position, await self.count(), _COPIED_AT_ONCE):
+            entries += cast(list[bytes], await self._redis.lrange(LOG_KEY, start, start + _COPIED_AT_ONCE - 1))
+        return entries
+
+    async def merge(self, encoded: Sequence[bytes]) -> None:
+        """Adds those that the log lacks."""
+        present = set(await self.encoded_from(0))
+        missing = [entry for entry in encoded if entry not in present]
+        for start in range(0, len(missing), _COPIED_AT_ONCE):
+            await self._redis.eval(_APPEND, 1, LOG_KEY, *missing[start : start + _COPIED_AT_ONCE])
+
     async def newest_first(
         self, study: str = "", caller: str = "", before: int | None = None
     ) -> AsyncGenerator[tuple[int, Entry], None]:
         """Each entry comes with the value of `before` that goes on after it, under the same filter."""
-        key = _index("study", study) if study else _index("caller", caller) if caller else _LOG_KEY
+        key = f"{LOG_KEY}:study:{study}" if study else f"{LOG_KEY}:caller:{caller}" if caller else LOG_KEY
         length = await self._redis.llen(key)
         for end in range(length if before is None else min(before, length), 0, -_BATCH_ENTRIES):
             start = max(end - _BATCH_ENTRIES, 0)
             stored = await self._redis.lrange(key, start, end - 1)
-            if key != _LOG_KEY:
+            if key != LOG_KEY:
                 stored = await self._at(stored)
             for position, encoded in reversed(list(enumerate(stored, start))):
                 entry = msgspec.json.decode(encoded, type=Entry)
@@ -76,9 +97,5 @@ class AuditLog:
     async def _at(self, positions: Sequence[bytes | str]) -> list[bytes | str]:
         async with self._redis.pipeline(transaction=False) as pipe:
             for position in positions:
-                pipe.lindex(_LOG_KEY, int(position))
+                pipe.lindex(LOG_KEY, int(position))
             return await pipe.execute()
-
-
-def _index(kind: str, name: str) -> str:
-    return f"{_LOG_KEY}:{kind}:{name}"

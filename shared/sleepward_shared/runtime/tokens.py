@@ -13,7 +13,7 @@ from redis.asyncio.client import Pipeline
 from sleepward_shared.errors import ConflictError, NotFoundError, SleepwardError
 from sleepward_shared.runtime.callers import TOKEN_PERMISSIONS, Caller, Permission
 
-_TOKENS_KEY = "tokens"
+TOKENS_KEY = "tokens"
 _LAST_USE_KEY = "tokens:last-use"
 _PREFIX = "swt_"
 _LAST_USE_STEP_S = 60
@@ -69,7 +69,7 @@ class Tokens:
             self._devices = {key: each for key, each in tokens.items() if each.permissions == {Permission.SEND}}
         if digest in self._devices:
             return self._devices[digest]
-        stored = await self._redis.hget(_TOKENS_KEY, digest)
+        stored = await self._redis.hget(TOKENS_KEY, digest)
         return msgspec.json.decode(stored, type=Token) if stored else None
 
     async def create(self, name: str, permissions: frozenset[Permission], created_by: str) -> str:
@@ -86,18 +86,19 @@ class Tokens:
             if any(other.name == token.name for other in (await _by_digest(pipe)).values()):
                 raise ConflictError(f"There is or was a token named {token.name}. Choose another name.")
             pipe.multi()  # type: ignore[no-untyped-call]
-            pipe.hset(_TOKENS_KEY, _digest(secret), msgspec.json.encode(token))
+            pipe.hset(TOKENS_KEY, _digest(secret), msgspec.json.encode(token))
 
-        await self._redis.transaction(add, _TOKENS_KEY)
+        await self._redis.transaction(add, TOKENS_KEY)
         return secret
 
     async def revoke(self, name: str) -> None:
-        for digest, token in (await _by_digest(self._redis)).items():
-            if token.name == name:
-                revoked = msgspec.structs.replace(token, revoked_at_s=token.revoked_at_s or time.time())
-                await self._redis.hset(_TOKENS_KEY, digest, msgspec.json.encode(revoked))
-                return
-        raise NotFoundError("There is no such token.")
+        # A restore may have brought another of the same name.
+        named = {digest: token for digest, token in (await _by_digest(self._redis)).items() if token.name == name}
+        if not named:
+            raise NotFoundError("There is no such token.")
+        for digest, token in named.items():
+            revoked = msgspec.structs.replace(token, revoked_at_s=token.revoked_at_s or time.time())
+            await self._redis.hset(TOKENS_KEY, digest, msgspec.json.encode(revoked))
 
     async def with_last_use(self) -> list[tuple[Token, float | None]]:
         used_at_s = {name: float(at_s) for name, at_s in (await _fields(self._redis, _LAST_USE_KEY)).items()}
@@ -106,7 +107,7 @@ class Tokens:
 
 
 async def _by_digest(redis: Redis) -> dict[str, Token]:
-    stored = await _fields(redis, _TOKENS_KEY)
+    stored = await _fields(redis, TOKENS_KEY)
     return {digest: msgspec.json.decode(token, type=Token) for digest, token in stored.items()}
 
 

@@ -23,6 +23,7 @@ from sleepward_ingest.streaming.push import MAX_BACKLOG_S, BacklogError, Opening
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.runtime.auth import Permission, needs
 from sleepward_shared.runtime.http import StudyId, json_response, read_json, service_app
+from sleepward_shared.runtime.rollback import RetryUntilRebuilt
 from sleepward_shared.runtime.service import Connections
 
 _SMALL_BODY_BYTES = 64 << 10
@@ -34,6 +35,7 @@ _LONGEST_NAME = 200
 def create_app(connections: Connections) -> FastAPI:
     settings = connections.settings
     app = service_app(settings, connections.redis)
+    app.add_middleware(RetryUntilRebuilt, redis=connections.redis, archive_dir=settings.archive_dir)
     # On first use, so that a service that only archives needs no address for the severity service.
     severity = cache(lambda: SeverityClient(settings))
     nights = cache(lambda: PushedNights(connections, severity()))

@@ -14,7 +14,7 @@ from sleepward_shared.errors import ConflictError, NotFoundError, SleepwardError
 from sleepward_shared.runtime.callers import METRICS, STACK, Caller
 from sleepward_shared.runtime.tokens import check_name
 
-_USERS_KEY = "users"
+USERS_KEY = "users"
 _LONGEST_FULL_NAME = 100
 
 
@@ -31,6 +31,7 @@ class User(msgspec.Struct, frozen=True):
     # Sessions and invitations carry it, so a new one ends them all.
     stamp: str = msgspec.field(default_factory=_new_stamp)
     created_at_s: float = msgspec.field(default_factory=time.time)
+    changed_at_s: float = 0.0  # Tells which is the later, where a rebuild or a restore meets two versions.
     format_version: int = 1
 
     @classmethod
@@ -76,17 +77,17 @@ class Users:
         self._redis = redis
 
     async def get(self, name: str) -> User | None:
-        stored = await self._redis.hget(_USERS_KEY, name)
+        stored = await self._redis.hget(USERS_KEY, name)
         return msgspec.json.decode(stored, type=User) if stored else None
 
     async def everyone(self) -> list[User]:
         return await _everyone(self._redis)
 
     async def exist(self) -> bool:
-        return bool(await self._redis.exists(_USERS_KEY))
+        return bool(await self._redis.exists(USERS_KEY))
 
     async def add(self, user: User) -> None:
-        if not await self._redis.hsetnx(_USERS_KEY, user.name, msgspec.json.encode(user)):
+        if not await self._redis.hsetnx(USERS_KEY, user.name, msgspec.json.encode(user)):
             raise ConflictError(f"There is already a user named {user.name}. Choose another name.")
 
     async def update(self, name: str, change: Callable[[User], User]) -> User:
@@ -94,21 +95,21 @@ class Users:
             users = {user.name: user for user in await _everyone(pipe)}
             if (before := users.pop(name, None)) is None:
                 raise NotFoundError("There is no such user.")
-            after = change(before)
+            after = msgspec.structs.replace(change(before), changed_at_s=max(time.time(), before.changed_at_s + 0.001))
             # An admin who was invited and never came cannot stand in.
             has_deputy = any(_is_admin(other) and other.password_hash for other in users.values())
             if _is_admin(before) and not _is_admin(after) and not has_deputy:
                 raise ConflictError(f"{name} is the last admin. First make another, and have them set their password.")
             pipe.multi()  # type: ignore[no-untyped-call]
-            pipe.hset(_USERS_KEY, name, msgspec.json.encode(after))
+            pipe.hset(USERS_KEY, name, msgspec.json.encode(after))
             return after
 
-        updated: User = await self._redis.transaction(apply, _USERS_KEY, value_from_callable=True)
+        updated: User = await self._redis.transaction(apply, USERS_KEY, value_from_callable=True)
         return updated
 
 
 async def _everyone(redis: Redis) -> list[User]:
-    users = [msgspec.json.decode(stored, type=User) for stored in await redis.hvals(_USERS_KEY)]
+    users = [msgspec.json.decode(stored, type=User) for stored in await redis.hvals(USERS_KEY)]
     return sorted(users, key=lambda user: (user.is_disabled, user.name))
 
 

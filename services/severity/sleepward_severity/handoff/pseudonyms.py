@@ -14,6 +14,7 @@ from sleepward_severity.store import StudyStore
 from sleepward_shared.durable import make_folder, write_atomically
 from sleepward_shared.tables import words
 
+SECRET_FILE = ".pseudonyms"
 _SECRET_KEY = "pseudonyms:secret"
 
 
@@ -24,7 +25,7 @@ class Pseudonyms:
     @classmethod
     async def of_lab(cls, redis: Redis, archive_dir: Path) -> "Pseudonyms":
         """The secret is made once. It is kept beside the archive too, so that pseudonyms outlast a lost Redis."""
-        path = archive_dir / ".pseudonyms"
+        path = archive_dir / SECRET_FILE
         copy = path.read_bytes() if path.exists() else None
         await redis.set(_SECRET_KEY, copy or secrets.token_hex(32), nx=True)
         secret = cast(bytes, await redis.get(_SECRET_KEY))

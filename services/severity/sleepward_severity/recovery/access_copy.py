@@ -1,51 +1,65 @@
 """A copy of the users and tokens, so that a lost Redis locks nobody out, and a rolled-back one lets nobody back in."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import cast
 
 import msgspec
 from msgspec.structs import replace
 from redis.asyncio import Redis
 
+from sleepward_severity.access.users import USERS_KEY, User
 from sleepward_severity.recovery.keys import READ_KEYS, StoredKey, stored_keys
 from sleepward_severity.recovery.sealing import DamagedCopyError, seal, unseal
 from sleepward_shared.durable import write_atomically
+from sleepward_shared.runtime.tokens import TOKENS_KEY, Token
 
-_KEYS = ("users", "tokens")  # Hashes, which hold only digests of passwords and tokens.
+# For each hash, how recent a version of one of its fields is. Nothing is deleted from them, and no revocation undone.
+RECENCY: dict[str, Callable[[bytes], float]] = {
+    USERS_KEY: lambda stored: msgspec.json.decode(stored, type=User).changed_at_s,
+    TOKENS_KEY: lambda stored: msgspec.json.decode(stored, type=Token).revoked_at_s or 0.0,
+}
 
 
 class _Copy(msgspec.Struct, frozen=True):
-    stamp: int
     keys: list[StoredKey]
 
 
 async def read_access(redis: Redis) -> list[StoredKey]:
-    keys = stored_keys(await redis.eval(READ_KEYS, len(_KEYS), *_KEYS))
+    keys = stored_keys(await redis.eval(READ_KEYS, len(RECENCY), *RECENCY))
     return [replace(key, rows=sorted(key.rows)) for key in keys]
+
+
+async def merge_access(redis: Redis, keys: Iterable[StoredKey]) -> None:
+    """Of two versions of a user or a token, the later one stands."""
+    for key in keys:
+        recency = RECENCY[name := key.name.decode()]
+        present = cast(dict[bytes, bytes], await redis.hgetall(name))
+        newer = [row for row in key.rows if row[0] not in present or recency(row[1]) > recency(present[row[0]])]
+        async with redis.pipeline() as transaction:
+            replace(key, rows=newer).write(transaction)
+            await transaction.execute()
 
 
 class AccessCopy:
     def __init__(self, archive_dir: Path) -> None:
-        self.path = archive_dir / ".access"
+        self._path = archive_dir / ".access"
 
     def holds(self, keys: list[StoredKey]) -> bool:
-        return (copy := self._read()) is not None and copy.keys == keys
+        return self._read() == _Copy(keys)
 
-    def write(self, stamp: int, keys: list[StoredKey]) -> None:
+    def write(self, keys: list[StoredKey]) -> None:
         if not self.holds(keys):
-            write_atomically(self.path, seal(_Copy(stamp, keys)))
+            write_atomically(self._path, seal(_Copy(keys)))
 
-    async def put_back(self, redis: Redis, redis_stamp: int) -> bool:
-        """Only if it is newer than what Redis has. False where there is no usable copy."""
-        if (copy := self._read()) and copy.stamp > redis_stamp:
-            async with redis.pipeline() as transaction:
-                transaction.delete(*_KEYS)
-                for key in copy.keys:
-                    key.write(transaction)
-                await transaction.execute()
+    async def put_back(self, redis: Redis) -> bool:
+        """False where there is no usable copy."""
+        if copy := self._read():
+            await merge_access(redis, copy.keys)
         return copy is not None
 
     def _read(self) -> _Copy | None:
         try:
-            return unseal(self.path.read_bytes(), _Copy)
+            return unseal(self._path.read_bytes(), _Copy)
         except (FileNotFoundError, DamagedCopyError):
             return None

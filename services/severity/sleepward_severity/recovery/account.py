@@ -23,16 +23,19 @@ class Recovery(msgspec.Struct, frozen=True, kw_only=True):
     found_at: datetime
     redis_was_at: datetime | None  # The last change that Redis still knew, if any.
     rebuilt_access: bool = False
+    rebuilt_audit: bool = False
     rebuilt_studies: int
     lost_studies: int
     erased_again: int
 
     @property
     def text(self) -> str:
-        what, audit = "Redis had lost its data", "The audit log is gone, but for what a backup holds."
+        what = "Redis had lost its data"
         if self.redis_was_at:
             what = f"Redis had gone back to {self.redis_was_at:%Y-%m-%d %H:%M:%S} UTC or a little later"
-            audit = "Later entries of the audit log are gone."
+        audit = "The audit log may lack its last second."
+        if not self.rebuilt_audit:
+            audit = "The audit log had no copy: what Redis lost of it is gone, but for what a backup holds."
         access = "Users and tokens are up to date."
         if not self.rebuilt_access:
             access = "Users and tokens had no usable copy: they are gone or as they were then, so check them."

@@ -1,8 +1,4 @@
-"""Keeps a copy of each study beside the archive, and notices when Redis has fallen behind those copies.
-
-Each round of copying takes a stamp, the time in microseconds, which goes into Redis and then into the archive. So an
-archive whose stamp is the greater shows that Redis has lost something.
-"""
+"""Keeps copies of what Redis holds beside the archive, and puts them back when Redis has fallen behind them."""
 
 import asyncio
 import logging
@@ -20,6 +16,7 @@ from redis.exceptions import WatchError
 from sleepward_severity.recovery import copies
 from sleepward_severity.recovery.access_copy import AccessCopy, read_access
 from sleepward_severity.recovery.account import UNREAD_KEY, record
+from sleepward_severity.recovery.audit_copy import AuditCopy
 from sleepward_severity.recovery.erasing import ERASING_KEY, begin_erasures, finish_erasures, members
 from sleepward_severity.recovery.keys import StoredKey, key_names
 from sleepward_severity.recovery.rebuild import rebuild
@@ -27,13 +24,12 @@ from sleepward_severity.store import StudyStore
 from sleepward_shared.archive import archived_studies
 from sleepward_shared.durable import make_folder, write_atomically
 from sleepward_shared.erasure import ERASED_KEY, Tombstones
-from sleepward_shared.errors import NotFoundError, OutageError, SleepwardError
+from sleepward_shared.errors import ConflictError, NotFoundError, OutageError, SleepwardError
+from sleepward_shared.runtime.rollback import STAMP_FILE, STAMP_KEY, archive_stamp, is_rolled_back, redis_stamp
 from sleepward_shared.study_keys import COPYING_KEY, LOST_KEY, UNCOPIED_KEY
 
 logger = logging.getLogger(__name__)
 
-STAMP_KEY = "copied"
-STAMP_FILE = ".copied"
 RESTORING_FILE = ".restoring"
 
 _UNCOPIED = Gauge("sleepward_uncopied_studies", "Studies whose copy beside the archive is out of date.")
@@ -55,6 +51,7 @@ class Keeper:
         self._dir = archive_dir
         self._files = copies.CopyFiles(archive_dir)
         self._access = AccessCopy(archive_dir)
+        self._audit = AuditCopy(redis, archive_dir)
         self._tombstones = Tombstones(archive_dir)
         self._turn, self._erasing = asyncio.Lock(), asyncio.Lock()
         self._has_surveyed = False
@@ -64,12 +61,16 @@ class Keeper:
 
     async def ready(self) -> None:
         """Returns once Redis holds all that the archive does. Await it before any study is read or changed."""
-        while not self._has_surveyed or await self._is_behind():
+        while not self._has_surveyed or await is_rolled_back(self._redis, self._dir):
             try:
                 async with self._locked():
                     await self._catch_up()
             except TimeoutError:
                 logger.info("Waiting for another severity service, which holds the archive's lock")
+            except OSError:
+                # An archive that cannot be written needs no lock, and must not keep the ward from its pages.
+                async with self._turn:
+                    await self._catch_up()
 
     async def copy(self, changed: Collection[str] = ()) -> bool:
         """Copies these studies, and a few of those that wait. False if the archive cannot be written for now."""
@@ -89,6 +90,9 @@ class Keeper:
         """Returns as `finish_erasures` does. Once the tombstone is written, a crash only delays the rest."""
         if not await self.knows(study):
             raise NotFoundError("There is no such study.")
+        stored = await self._store.study(study)
+        if stored and (successor := stored.continued_as) and await self._redis.exists(f"study:{successor}"):
+            raise ConflictError(f"This admission's patient data is now in the study {successor}. Erase that first.")
         try:
             async with self._locked():
                 await asyncio.to_thread(self._tombstones.add, study)
@@ -112,7 +116,7 @@ class Keeper:
             _UNREAD.set(int(await self._redis.get(UNREAD_KEY) or 0))
             # Commands change users and tokens without asking this service.
             is_due = waiting or not self._access.holds(await read_access(self._redis))
-            if is_due and not await self.copy():
+            if (is_due or not await self._audit.is_current()) and not await self.copy():
                 await asyncio.sleep(_RETRY_S)
             elif waiting <= _STUDIES_A_ROUND:
                 await asyncio.sleep(_POLL_S)
@@ -132,30 +136,25 @@ class Keeper:
     async def _catch_up(self) -> None:
         if (self._dir / RESTORING_FILE).exists():
             raise SleepwardError("A restore was cut short. Run the same `sleepward restore` again.")
-        if self._has_surveyed and not await self._is_behind():
+        if self._has_surveyed and not await is_rolled_back(self._redis, self._dir):
             return
         # Folders first: a study is in Redis before it has one.
         archived = await asyncio.to_thread(archived_studies, self._dir)
-        stored = {key.removeprefix("study:") for key in await key_names(self._redis, "study:*") if key.count(":") == 1}
+        stored = await _stored_studies(self._redis)
         unknown = archived - stored - await members(self._redis, LOST_KEY) - self._tombstones.studies()
-        if unknown or await self._is_behind():
-            stamp = int(await self._redis.get(STAMP_KEY) or 0)
+        if unknown or await is_rolled_back(self._redis, self._dir):
+            stamp = await redis_stamp(self._redis)
             await record(self._redis, await rebuild(self._redis, self._store, self._dir, stamp))
             await self._redis.set(STAMP_KEY, max(stamp, archive_stamp(self._dir)))
         await begin_erasures(self._redis, self._dir)
-        # Studies from before copies were kept, or whose archive was lost.
-        if uncopied := stored - await asyncio.to_thread(self._files.copied) - await members(self._redis, ERASED_KEY):
-            await self._redis.sadd(UNCOPIED_KEY, *uncopied)
+        await mark_outdated_copies(self._redis, self._dir)
         self._has_surveyed = True
-
-    async def _is_behind(self) -> bool:
-        # In this order, as a stamp reaches Redis first.
-        return archive_stamp(self._dir) > int(await self._redis.get(STAMP_KEY) or 0)
 
     async def _copy(self, studies: Collection[str]) -> None:
         while (taken := await self._take_copies(studies)) is None:
             await self._catch_up()
         await asyncio.to_thread(self._write, *taken)
+        await self._audit.update()
         if studies:
             await self._redis.srem(COPYING_KEY, *studies)
 
@@ -163,7 +162,7 @@ class Keeper:
         """None if Redis is behind, as its state must then not replace the copies."""
         async with self._redis.pipeline() as transaction:
             await transaction.watch(STAMP_KEY)
-            if (last_stamp := int(await transaction.get(STAMP_KEY) or 0)) < archive_stamp(self._dir):
+            if (last_stamp := await redis_stamp(transaction)) < archive_stamp(self._dir):
                 return None
             stamp, access = max(last_stamp + 1, time.time_ns() // 1000), await read_access(self._redis)
             transaction.multi()  # type: ignore[no-untyped-call]
@@ -184,7 +183,7 @@ class Keeper:
 
     def _write(self, stamp: int, access: list[StoredKey], study_copies: Collection[copies.StudyCopy]) -> None:
         write_atomically(self._dir / STAMP_FILE, b"%d" % stamp)
-        self._access.write(stamp, access)
+        self._access.write(access)
         for copy in study_copies:
             if copy.exists and not self._tombstones.covers(copy.study):
                 self._files.write(copy)
@@ -198,8 +197,19 @@ class Keeper:
                 yield
 
 
-def archive_stamp(archive_dir: Path) -> int:
-    try:
-        return int((archive_dir / STAMP_FILE).read_bytes())
-    except FileNotFoundError:
-        return 0
+async def mark_outdated_copies(redis: Redis, archive_dir: Path) -> None:
+    """Those that were never made, or that the archive lacks because it was lost or set back."""
+    studies = list(await _stored_studies(redis) - await members(redis, ERASED_KEY))
+    stamps = await redis.mget([copies.stamp_key(study) for study in studies]) if studies else []
+    copied, last_stamp = await asyncio.to_thread(copies.CopyFiles(archive_dir).copied), archive_stamp(archive_dir)
+    outdated = [
+        study
+        for study, stamp in zip(studies, stamps, strict=True)
+        if study not in copied or int(stamp or 0) > last_stamp
+    ]
+    if outdated:
+        await redis.sadd(UNCOPIED_KEY, *outdated)
+
+
+async def _stored_studies(redis: Redis) -> set[str]:
+    return {key.removeprefix("study:") for key in await key_names(redis, "study:*") if key.count(":") == 1}

@@ -6,8 +6,11 @@ from pathlib import Path
 
 from redis.asyncio import Redis
 
+from sleepward_severity.access.passes import Kind
+from sleepward_severity.handoff.pseudonyms import SECRET_FILE, Pseudonyms
 from sleepward_severity.recovery.access_copy import AccessCopy
 from sleepward_severity.recovery.account import Recovery
+from sleepward_severity.recovery.audit_copy import AuditCopy
 from sleepward_severity.recovery.copies import CopyFiles, by_study, stamp_key
 from sleepward_severity.recovery.erasing import begin_erasures, members
 from sleepward_severity.recovery.keys import key_names
@@ -21,7 +24,12 @@ from sleepward_shared.study_keys import LOST_KEY, PUSH_RECEIVED_KEY
 async def rebuild(redis: Redis, store: StudyStore, archive_dir: Path, redis_stamp: int) -> Recovery:
     """A study is put back whole, and only where its copy is newer than what Redis has. It may be run again."""
     erased_again = await begin_erasures(redis, archive_dir)
-    has_access = await AccessCopy(archive_dir).put_back(redis, redis_stamp)
+    has_access = await AccessCopy(archive_dir).put_back(redis)
+    has_audit = await AuditCopy(redis, archive_dir).put_back()
+    for link in await key_names(redis, f"{Kind.LINK.prefix}:*"):  # It may have been used since.
+        await redis.delete(link)
+    if (archive_dir / SECRET_FILE).exists():
+        await Pseudonyms.of_lab(redis, archive_dir)
     files, present = CopyFiles(archive_dir), by_study(await key_names(redis))
     rebuilt, lost = 0, []
     for study in await asyncio.to_thread(archived_studies, archive_dir) - await members(redis, ERASED_KEY):
@@ -43,6 +51,7 @@ async def rebuild(redis: Redis, store: StudyStore, archive_dir: Path, redis_stam
         found_at=datetime.now(UTC),
         redis_was_at=datetime.fromtimestamp(redis_stamp // 10**6, UTC) if redis_stamp else None,
         rebuilt_access=has_access,
+        rebuilt_audit=has_audit,
         rebuilt_studies=rebuilt,
         lost_studies=len(lost),
         erased_again=erased_again,

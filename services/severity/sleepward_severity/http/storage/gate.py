@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from sleepward_severity.recovery.keeper import Keeper
 from sleepward_shared.runtime.gate import REDIS_OUTAGE
 
-_MONITORING_PATHS = ("/alive", "/health", "/metrics")
+_MONITORING_PATHS = ("/health", "/metrics")
 
 
 async def _keeper(request: Request) -> Keeper:
