@@ -69,6 +69,7 @@ services:
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: "1"
+      KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: "1" # With no replica, a power cut would lose what was confirmed.
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: "0"
     volumes:
       - kafka:/var/lib/kafka/data

@@ -111,13 +111,17 @@ def test_a_device_is_told_to_try_again_until_redis_is_rebuilt(own_lab):
 
     async def codes():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=lab.url) as client:
-            answers = [await client.post("/api/live/x/end", headers=each) for each in (headers, lab.authorization)]
-            return [answer.status_code for answer in answers]
+            push = {"start_s": 0, "end_s": 1, "samples": {}}
+            return [
+                (await client.post(f"/api/live/x/{path}", json=push, headers=each)).status_code
+                for path in ("samples", "end")
+                for each in (headers, lab.authorization)
+            ]
 
     lab.redis.flushdb()
-    assert lab.call(codes()) == [503, 503]
+    assert lab.call(codes()) == [503] * 4
     lab.http.get("/api/studies")
-    assert lab.call(codes()) == [404, 404]
+    assert lab.call(codes()) == [404] * 4
 
 
 def test_an_archive_that_was_set_back_gets_fresh_copies_at_the_next_start(own_lab, tmp_path):

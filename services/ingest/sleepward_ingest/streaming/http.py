@@ -20,10 +20,10 @@ from sleepward_ingest.streaming.annotate import annotate
 from sleepward_ingest.streaming.client import SeverityClient
 from sleepward_ingest.streaming.publish import Playback, publish
 from sleepward_ingest.streaming.push import MAX_BACKLOG_S, BacklogError, Opening, Pause, Push, PushedNights, Receipt
+from sleepward_ingest.streaming.rebuilding import RetryUntilRebuilt
 from sleepward_shared.errors import SleepwardError
 from sleepward_shared.runtime.auth import Permission, needs
 from sleepward_shared.runtime.http import StudyId, json_response, read_json, service_app
-from sleepward_shared.runtime.rollback import RetryUntilRebuilt
 from sleepward_shared.runtime.service import Connections
 
 _SMALL_BODY_BYTES = 64 << 10
