@@ -4,13 +4,18 @@ import asyncio
 import re
 
 import msgspec
+import pytest
 from aiokafka import AIOKafkaProducer
 from redis.asyncio import Redis
 
 from sleepward_shared import codec
-from sleepward_shared.messages import Chunk, Lane
-from sleepward_shared.runtime.kafka import connection_options
+from sleepward_shared.errors import OutageError
+from sleepward_shared.messages import DEAD_LETTER_TOPIC, Chunk, DeadLetter, Lane
+from sleepward_shared.runtime.delivery import PartitionDelivery
+from sleepward_shared.runtime.handler import Handler, messages_of
+from sleepward_shared.runtime.kafka import connection_options, open_sender
 from sleepward_shared.runtime.ledger import Ledger, Write
+from sleepward_shared.runtime.records import RawRecord, Source
 from sleepward_shared.signals import Stream
 from tests.support.sender import ManualSender
 from tests.support.stack import analyzed
@@ -109,6 +114,39 @@ async def test_the_ledger_refuses_a_worker_that_was_overtaken(stack, study):
             b"1",
             [b"2"],
         )
+
+
+async def test_offsets_that_an_emptied_broker_gives_out_again_are_not_taken_for_repeats(stack, study):
+    seen = []
+
+    class Collector(Handler):
+        message_type = int
+
+        async def handle(self, records):
+            seen.extend(messages_of(records))
+
+    async with Redis.from_url(stack.settings.require("redis_url")) as redis:
+        delivery = PartitionDelivery(Source(study, "topic", 0), Collector, stack.settings, Ledger(redis, study), None)
+        for numbers in ([10, 11, 12], [10, 11], [20, 21]):
+            await delivery.deliver([RawRecord(at, None, codec.encode(n), n) for at, n in enumerate(numbers)])
+    assert seen == [10, 11, 12, 20, 21]
+
+
+async def test_a_sender_says_when_a_partition_without_a_leader_has_broken_it(stack, study, monkeypatch):
+    letter = DeadLetter(service="test", topic="topic", partition=0, offset=0, study=study, reason="A test.")
+    async with open_sender(stack.settings) as sender:
+        await sender.send_keyed(messages := [(DEAD_LETTER_TOPIC, study, letter)])
+        batches = sender._producer._message_accumulator
+        with monkeypatch.context() as outage:
+            outage.setattr(batches, "_batch_ttl", 0)
+            outage.setattr(batches._cluster, "leader_for_partition", lambda _: -1)
+            with pytest.raises(OutageError, match="LeaderNotAvailable"):
+                await sender.send_keyed(messages)
+
+        with pytest.raises(OutageError, match="OutOfOrder"):
+            await sender.send_keyed(messages)
+        with pytest.raises(OutageError, match="start again"):
+            await asyncio.wait_for(sender.until_broken(), 5)
 
 
 def test_an_older_revision_with_other_channels_does_not_displace_a_newer_one(stack, short_night, study):

@@ -43,7 +43,7 @@ class PartitionDelivery:
         self._handler = new_handler()
         self._saved: Position | None = None
         self._handled = range(0)  # The offsets that this handler has had.
-        self._save_at_s = 0.0
+        self._newest_published_at_s = self._save_at_s = 0.0
         self._heard_at_s = self._checked_at_s = time.monotonic()
         metrics.start_counting(source.topic)
 
@@ -54,7 +54,7 @@ class PartitionDelivery:
         # Faust skips records after a rebalance, and starts past those that a killed worker had not saved.
         while records[0].offset > self._handled.stop:
             await self._fetch_until(records[0].offset)
-        if fresh := [record for record in records if record.offset not in self._handled]:
+        if fresh := [record for record in records if not self._is_repeat(record)]:
             await self._handle(fresh)
             await self._save_if_due()
         self._heard_at_s = time.monotonic()
@@ -79,6 +79,10 @@ class PartitionDelivery:
         with contextlib.suppress(KeyError):
             metrics.LAG.remove(self._source.topic, self._source.partition)
 
+    def _is_repeat(self, record: RawRecord) -> bool:
+        """A broker that has lost its data gives the same offsets to new records."""
+        return record.offset in self._handled and record.published_at_s <= self._newest_published_at_s
+
     async def _follow_ledger(self) -> None:
         """Starts afresh from the ledger if another worker has moved it, or Redis was rolled back."""
         position = await self._ledger.read(self._source.topic, self._source.partition)
@@ -95,6 +99,7 @@ class PartitionDelivery:
         await self._handler.handle(records)
         # Records from before the ledger's offset are repeats, or those of a topic that was made anew.
         self._handled = range(min(self._handled.start, records[0].offset), records[-1].offset + 1)
+        self._newest_published_at_s = max(self._newest_published_at_s, *(raw.published_at_s for raw in raw_records))
 
         topic, now_s = self._source.topic, time.time()
         metrics.RECORDS.labels(topic).inc(len(records))

@@ -8,7 +8,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import KafkaError, OutOfOrderSequenceNumber, TopicAlreadyExistsError, for_code
 
 from sleepward_shared import codec
 from sleepward_shared.errors import OutageError, SleepwardError
@@ -80,6 +80,12 @@ async def create_topics(settings: Settings) -> None:
 class Sender:
     def __init__(self, producer: AIOKafkaProducer) -> None:
         self._producer = producer
+        self._is_broken = asyncio.Event()
+
+    async def until_broken(self) -> None:
+        """Once aiokafka has given up a batch, its sequence has a hole, and the broker refuses all that follow."""
+        await self._is_broken.wait()
+        raise OutageError("Kafka refuses this process's messages since an outage, so it must start again.")
 
     async def send(self, messages: Iterable[tuple[str, Message]]) -> None:
         """Sends each message to its topic, in order, and returns once the broker has them all."""
@@ -99,6 +105,8 @@ class Sender:
                 ]
                 await asyncio.gather(*deliveries)
         except (KafkaError, TimeoutError) as error:
+            if isinstance(error, OutOfOrderSequenceNumber):
+                self._is_broken.set()
             raise OutageError(f"Kafka stopped taking messages ({type(error).__name__}). Try again.") from error
 
 

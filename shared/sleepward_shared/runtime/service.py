@@ -50,7 +50,10 @@ def serve(name: str, settings: Settings, port: int, build: Callable[[Connections
     try:
         asyncio.run(_serve(name, settings, port, build))
     except Exception as error:
-        cause = f"Redis cannot be used: {error}" if isinstance(error, RedisError) else str(error) or repr(error)
+        cause = str(error) or repr(error)
+        if isinstance(error, RedisError):
+            # redis-py first quotes the command, which may hold a patient's id.
+            cause = f"Redis cannot be used: {cause.rpartition('caused error: ')[2]}"
         logging.getLogger(__name__).critical(cause, exc_info=not isinstance(error, SleepwardError | RedisError))
         sys.exit(1)
 
@@ -93,7 +96,8 @@ async def _serve(name: str, settings: Settings, port: int, build: Callable[[Conn
 
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop)
-        work = [*(consumer.run() for consumer in consumers), *(job() for job in service.jobs), server.serve([listener])]
+        jobs = [*(consumer.run for consumer in consumers), *service.jobs, sender.until_broken]
+        work = [*(job() for job in jobs), server.serve([listener])]
         done, pending = await asyncio.wait(map(asyncio.create_task, work), return_when=asyncio.FIRST_COMPLETED)
         for task in pending:
             task.cancel()
