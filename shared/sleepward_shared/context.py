@@ -1,5 +1,6 @@
 """What is known about a night besides its signals."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 import msgspec
@@ -84,3 +85,18 @@ def true_runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
     """`run_edges` as a pair for each run."""
     starts, ends = run_edges(flags)
     return list(zip(starts.tolist(), ends.tolist(), strict=True))
+
+
+def spans_on(switches: Iterable[tuple[float, bool]], until_s: float) -> tuple[Span, ...]:
+    """When something was on, from the times at which it was switched on or off. It starts as off."""
+    spans = []
+    on_since_s = None
+    for time_s, on in (*switches, (until_s, False)):
+        time_s = min(max(time_s, 0.0), until_s)
+        if on and on_since_s is None:
+            on_since_s = time_s
+        elif not on and on_since_s is not None:
+            if time_s > on_since_s:
+                spans.append(Span(on_since_s, time_s - on_since_s))
+            on_since_s = None
+    return tuple(spans)

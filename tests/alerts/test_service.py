@@ -84,6 +84,11 @@ async def test_a_status_shows_each_value_or_none(service):
     assert (status.processed_s, status.position_s) == (40, 60)
 
 
+async def test_flow_does_not_look_well_once_it_is_flat_enough_to_alert(service):
+    await service.send(vitals_of(await service.admit(), Night().shrink(FLOWS, 100).readings(), 0, 195))
+    assert (await service.alerts.status("night")).sensors["flow"] == "poor"
+
+
 async def test_a_backlog_looks_old_and_a_senders_slow_clock_does_not(service, dips):
     async def age_s():
         return time.time() - (await service.alerts.status("night")).newest_data_at.timestamp()

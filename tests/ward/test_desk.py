@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from msgspec.structs import replace
@@ -184,3 +184,10 @@ def test_a_note_goes_by_the_recordings_length_while_its_sender_catches_up(lab, s
     set_status(lab, study, position_s=500)
     (note,) = lab.http.post(f"/api/studies/{study}/notes", json={"kind": "pap", "level": 5}).json()
     assert note["time_s"] == 7200
+
+
+def test_a_beds_time_axis_ends_now_although_its_device_connected_late(lab, study, bed):
+    register(lab, study, bed, duration_s=0)
+    set_status(lab, study, position_s=1800)
+    began_at = datetime.fromisoformat(lab.http.get(f"/studies/{study}/bed/night").json()["began_at"])
+    assert (datetime.now(UTC) - began_at).total_seconds() == pytest.approx(1800, abs=30)

@@ -9,7 +9,7 @@ from sleepward_ingest.night.hypnogram import stages_from
 from sleepward_ingest.night.therapy_marks import Switch, switch_in
 from sleepward_ingest.readers.source import Annotation
 from sleepward_ingest.readers.stage_names import stage_name
-from sleepward_shared.context import Context, Span, StageSpan, Therapy, TherapySpan
+from sleepward_shared.context import Context, Span, StageSpan, Therapy, TherapySpan, spans_on
 from sleepward_shared.marks import SUPINE, MarkedEvent, Marks, PositionSpan
 from sleepward_shared.signals import MAX_DURATION_H
 from sleepward_shared.summaries.breathing import EventKind
@@ -121,14 +121,4 @@ def _therapy(marks: Sequence[Annotation], therapy: Therapy, duration_s: float) -
 
 def _spans_on(switches: Sequence[tuple[float, bool]], duration_s: float) -> tuple[Span, ...]:
     """When something was on. Before its first switch it was in the other state."""
-    spans = []
-    on_since_s = 0.0 if switches and not switches[0][1] else None
-    for time_s, on in (*switches, (duration_s, False)):
-        time_s = min(max(time_s, 0.0), duration_s)
-        if on and on_since_s is None:
-            on_since_s = time_s
-        elif not on and on_since_s is not None:
-            if time_s > on_since_s:
-                spans.append(Span(on_since_s, time_s - on_since_s))
-            on_since_s = None
-    return tuple(spans)
+    return spans_on([(0.0, not switches[0][1]), *switches], duration_s) if switches else ()

@@ -105,8 +105,8 @@ def _showing(status: BedStatus, readings: Readings, given: Circumstances) -> Bed
             sensors = _sensors(status, {Sensor.OXIMETER: readings.probe.item(-1)})
             return replace(status, spo2=spo2, pulse_bpm=pulse_bpm, sensors=sensors)
         case BreathingReadings():
-            flow = readings.flow.item(-1)
-            if flow == Signal.OK and readings.no_flow_s.item(-1) >= given.limits.at_age(given.age_years).apnoea_s:
+            flow, limits = readings.flow.item(-1), given.limits.at_age(given.age_years)
+            if flow == Signal.OK and readings.no_flow_s.item(-1) >= min(limits.apnoea_s, limits.no_flow_with_fall_s):
                 flow = Signal.POOR  # Whatever the cause, it must not look well.
             return replace(
                 status, sensors=_sensors(status, {Sensor.FLOW: flow, Sensor.EFFORT: readings.effort.item(-1)})

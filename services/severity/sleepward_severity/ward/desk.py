@@ -101,7 +101,7 @@ class Desk:
         return await self._store.update(study_id, admitted)
 
     async def note(self, study_id: str, typed: TypedNote, by: str) -> Study:
-        position_now_s = await self._position_now_s(await self.study(study_id))
+        position_now_s = await self.position_now_s(await self.study(study_id))
         step = partial(noted, typed=typed, by=by, now=datetime.now(UTC), position_now_s=position_now_s)
         return await self.change(study_id, step)
 
@@ -183,7 +183,7 @@ class Desk:
         await self._keep_answers(study, successor)
         return await self.change(study.id, moved)
 
-    async def _position_now_s(self, study: Study) -> float | None:
+    async def position_now_s(self, study: Study) -> float | None:
         """How far into its recording a live bed is at this moment, even if its data stopped a while ago."""
         status = await self.alerts.status(study.id) if study.scoring and study.scoring.awaits_samples else None
         now = datetime.now(UTC)

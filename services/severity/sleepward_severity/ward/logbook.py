@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec.structs import replace
 
-from sleepward_shared.context import Context, Span, Therapy, TherapySpan
+from sleepward_shared.context import Context, Span, Therapy, TherapySpan, spans_on
 from sleepward_shared.errors import ConflictError, NotFoundError, SleepwardError
 from sleepward_shared.marks import Marks
 from sleepward_shared.registration import RecordingDescription
@@ -184,14 +184,4 @@ def _switches(notes: Sequence[Note], on: NoteKind, off: NoteKind) -> list[tuple[
 
 def _spans_on(switches: Iterable[tuple[float, bool]]) -> tuple[Span, ...]:
     """What is still on has no end, so that the context stays as it is while the night grows."""
-    spans = []
-    on_since_s = None
-    for switch_s, is_on in (*switches, (_FOR_EVER_S, False)):
-        time_s = min(max(switch_s, 0.0), _FOR_EVER_S)
-        if is_on and on_since_s is None:
-            on_since_s = time_s
-        elif not is_on and on_since_s is not None:
-            if time_s > on_since_s:
-                spans.append(Span(on_since_s, time_s - on_since_s))
-            on_since_s = None
-    return tuple(spans)
+    return spans_on(switches, _FOR_EVER_S)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import msgspec
@@ -74,10 +75,14 @@ async def bed_now(study: StudyId, desk: TheDesk, board: TheBoard, resources: App
 @router.get("/studies/{study_id}/bed/night")
 async def bed_night(study: StudyId, desk: TheDesk, resources: AppResources) -> Response:
     stored = await desk.study(study)
+    began_at = stored.logbook.shown_start_of(stored.scoring.recording) if stored.scoring else None
+    # By its data, as a note is: a device may have connected long after it began to record.
+    if (position_s := await desk.position_now_s(stored)) is not None:
+        began_at = stored.logbook.begun_by(datetime.now(UTC) - timedelta(seconds=position_s)).began_at
     night = {
         "study": stored.id,
         "scored_s": stored.bedside.scored_s,
-        "began_at": stored.logbook.shown_start_of(stored.scoring.recording) if stored.scoring else None,
+        "began_at": began_at,
         "notes": [
             {"at": note.at, "time_s": note.time_s, "label": note.label, "text": note.text} for note in stored.notes
         ],

@@ -14,7 +14,7 @@ const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", 
 const timeOfDay = (moment) => CLOCK.format(new Date(moment));
 const hoursMinutes = (timeS) => `${Math.floor(timeS / 3600)}:${String(Math.floor(timeS / 60) % 60).padStart(2, "0")}`;
 const bedName = (bed, study) => (bed === null ? study : /^\d/.test(bed) ? `Bed ${bed}` : bed);
-const patientName = (headline) => `${headline.patient_id ?? "No patient id"}${headline.age_years === null ? "" : `, ${Math.floor(headline.age_years)} y`}`;
+const patientName = (headline) => `${headline.patient_id ?? "No patient id"}${headline.age_years === null ? ", no age" : `, ${Math.floor(headline.age_years)} y`}`;
 
 function ageText(ageS) {
   if (ageS < 90) return `${Math.max(0, Math.round(ageS))} s`;
