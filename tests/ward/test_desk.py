@@ -191,3 +191,10 @@ def test_a_beds_time_axis_ends_now_although_its_device_connected_late(lab, study
     set_status(lab, study, position_s=1800)
     began_at = datetime.fromisoformat(lab.http.get(f"/studies/{study}/bed/night").json()["began_at"])
     assert (datetime.now(UTC) - began_at).total_seconds() == pytest.approx(1800, abs=30)
+
+
+def test_a_nights_start_is_corrected_at_the_desk(lab, study, short_night):
+    lab.add_night(study, short_night)
+    typed = {"start": "2025-01-10T22:30", "zone": "Europe/Berlin"}
+    lab.http.post(f"/studies/{study}/desk/start", data=typed)
+    assert stored(lab, study).logbook.began_at == datetime(2025, 1, 10, 21, 30, tzinfo=UTC)

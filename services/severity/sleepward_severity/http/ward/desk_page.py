@@ -61,7 +61,7 @@ async def _act(
         case "withdraw":
             return await desk.change(study.id, partial(steps.without_note, note_id=field("note"), by=by))
         case "start":
-            step = partial(started, typed_start=field("start"), zone=field("zone"), now=datetime.now(UTC))
+            step = partial(started, typed_start=field("start"), typed_zone=field("zone"), now=datetime.now(UTC))
             return await desk.change(study.id, step)
         case "end":
             return await end_study(study.id, desk, resources, by)
