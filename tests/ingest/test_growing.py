@@ -1,5 +1,6 @@
 """When a file that is followed counts as finished."""
 
+import asyncio
 import datetime as dt
 import os
 import time
@@ -47,4 +48,23 @@ async def test_a_file_with_an_old_date_is_live_only_if_it_grows(tmp_path, count,
     if grows:
         with path.open("ab") as recorder:
             recorder.write(bytes(2))
+    assert await lane_for(file) is lane
+
+
+@pytest.mark.parametrize(("records_a_write", "lane"), [(1, Lane.LIVE), (15, Lane.REPLAY)], ids=["recorder", "copy"])
+async def test_a_file_short_of_its_stated_length_is_live_only_at_a_recorders_pace(tmp_path, records_a_write, lane):
+    whole = write_edf(tmp_path / "whole.edf", [wave("Airflow")]).read_bytes()
+    header_bytes = int(whole[184:192])
+    record_bytes = (len(whole) - header_bytes) // 60
+    path = tmp_path / "night.edf"
+    path.write_bytes(whole[: header_bytes + record_bytes])
+    file = GrowingFile(path, ReadOptions(), idle_s=1800)
+
+    for write in range(1, 5):
+        await asyncio.sleep(0.35)
+        with path.open("ab") as writer:
+            writer.write(whole[path.stat().st_size : header_bytes + (1 + write * records_a_write) * record_bytes])
+        file.poll()
+        assert file.may_be_over or write >= 3
+
     assert await lane_for(file) is lane

@@ -104,6 +104,7 @@ class LocalStack:
             # Five services share the cores; thread pools in each would only get in each other's way.
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
+            "MALLOC_ARENA_MAX": "2",  # With an arena for each thread, freed memory piles up night after night.
         }
 
         # While the stack is down, another program may take its ports, and must not be sent its secrets.

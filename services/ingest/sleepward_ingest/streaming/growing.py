@@ -27,6 +27,8 @@ _SETTLED_S = 10
 _SETTLED_RECORDS = 3
 _TIME_ZONES = timedelta(hours=15)
 _JUST_NOW = timedelta(minutes=10)
+_TELLING_GROWTHS = 3
+_FASTEST_RECORDER = 3  # Times real time, which leaves room for a write buffer.
 
 
 class GrowingFile:
@@ -44,20 +46,24 @@ class GrowingFile:
         self._stated_counts: set[int] = set()
         self._stated_count = -1
         self._was_short = False
-        self._size_bytes = self._first_size_bytes = self._file.records.size_bytes
-        self._changed_at_s = time.monotonic()
+        self._size_bytes, self._first_count = self._file.records.size_bytes, self._file.records.count
+        self._growths = 0
+        self._changed_at_s = self._opened_at_s = time.monotonic()
         self.poll()
-
-    @property
-    def is_being_copied(self) -> bool:
-        return self._stated_count > self._file.records.count + 1
 
     @property
     def may_be_over(self) -> bool:
         """An old night can look like a running one, until it has either grown or rested."""
-        if self.is_closed or self._size_bytes != self._first_size_bytes or self._ends_within(_JUST_NOW):
+        if self.is_closed or self._ends_within(_JUST_NOW):
             return False
         records = self._file.records
+        if self._stated_count > records.count + 1:
+            # A copy on its way, or a recorder that states its planned length. Only their pace tells them apart.
+            gained_s = (records.count - self._first_count) * records.header.record_s
+            watched_s = self._changed_at_s - self._opened_at_s
+            return not (self._growths >= _TELLING_GROWTHS and gained_s <= _FASTEST_RECORDER * watched_s)
+        if self._growths:
+            return False
         return self._stated_count == records.count or time.time() - records.modified_at_s > _JUST_NOW.total_seconds()
 
     def poll(self) -> None:
@@ -68,6 +74,7 @@ class GrowingFile:
         records.recount()
         if records.size_bytes != self._size_bytes:
             self._size_bytes, self._changed_at_s = records.size_bytes, time.monotonic()
+            self._growths += 1
         self._stated_counts.add(stated)
         self._stated_count = stated
         self._was_short |= stated > records.count + 1

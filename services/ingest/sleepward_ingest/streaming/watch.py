@@ -88,8 +88,7 @@ async def _follow(path: Path, version: _Version, folder: str, settings: Settings
             if file.is_closed:
                 await follower.run(lambda: settings)
                 return True
-        if not file.is_being_copied:
-            follower.lane = await lane_for(file)
+        follower.lane = await lane_for(file)
         await follower.run(lambda: settings)
     except OutageError:
         return False
