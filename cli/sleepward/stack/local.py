@@ -146,7 +146,8 @@ def free_ports(*wanted: int) -> list[int]:
     """Each 0 is replaced by a port that is free."""
     ports = {}
     with ExitStack() as held:
-        for number in sorted(range(len(wanted)), key=lambda number: -wanted[number]):
+        # Fixed ports come first, so that a free choice cannot take one.
+        for number in sorted(range(len(wanted)), key=lambda number: wanted[number] == 0):
             try:
                 ports[number] = held.enter_context(socket.create_server((LOOPBACK, wanted[number]))).getsockname()[1]
             except OSError as error:
