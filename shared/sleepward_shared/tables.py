@@ -20,6 +20,7 @@ _LARGEST_UNPACKED_BYTES = 50 << 20
 # A value beyond column ZZ or row 9,999. The spreadsheet engine would make room for every cell up to it.
 _FAR_CELL = re.compile(rb'<c r="([A-Z]{3}\d+|[A-Z]{1,2}\d{5,})"[^>]*(?<!/)>')
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
+_SUMMARY_LABELS = {"total", "totals", "sum", "mean", "average", "median"}
 
 IsKnown = Callable[[str], object]
 
@@ -31,6 +32,10 @@ class NoTableError(SleepwardError):
 class Row(NamedTuple):
     number: int  # As a spreadsheet shows it.
     cells: list[str]  # As many as the header has.
+
+    @property
+    def is_labelled_as_summary(self) -> bool:
+        return " ".join(words(next(filter(None, self.cells), ""))) in _SUMMARY_LABELS
 
 
 @dataclass(frozen=True)

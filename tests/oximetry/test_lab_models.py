@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from sleepward.main import app
 from sleepward_oximetry.svm.model import SHIPPED_MODEL
+from sleepward_oximetry.training.night_list import read_night_list
 from sleepward_shared.errors import SleepwardError
 from tests.oximetry.traces import night
 from tests.support.edf import signal, write_edf
@@ -111,3 +112,14 @@ def test_a_bad_list_is_refused_and_writes_nothing(children, tmp_path, table, opt
     with pytest.raises(SleepwardError, match=cause):
         run("train", "oximetry", children / "bad.csv", "--out", tmp_path / "model", *options)
     assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["person,ahi,step,odi3_per_h\np1,12,1,9\nAverage,14,1,9", "person,file,ahi\nSum,a.edf,12\nTotal,,14"],
+    ids=["features", "files"],
+)
+def test_a_spreadsheets_summary_row_is_no_night(tmp_path, table):
+    (tmp_path / "a.edf").touch()
+    (tmp_path / "list.csv").write_text(table)
+    assert [night.ahi for night in read_night_list(tmp_path / "list.csv")] == [12]

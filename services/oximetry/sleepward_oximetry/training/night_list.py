@@ -50,7 +50,8 @@ def read_night_list(path: Path) -> list[ListedNight]:
                 raise SleepwardError(f"It has no column named {field}.")
             if field != "file" and fields.count(field) > 1:
                 raise SleepwardError(f"It has several columns for the {field}. Keep one.")
-        return [_night(row, fields, path.parent) for row in table.rows if any(row.cells)]
+        rows = [row for row in table.rows if any(row.cells) and not _is_summary(row, fields)]
+        return [_night(row, fields, path.parent) for row in rows]
     except SleepwardError as error:
         raise SleepwardError(f"{path}: {error}") from error
 
@@ -58,6 +59,11 @@ def read_night_list(path: Path) -> list[ListedNight]:
 def _field(name: str) -> str | None:
     """A night in several files has the columns file, file 2 and so on."""
     return _FIELDS.get(re.sub(r"^file\d+$", "file", "".join(words(name))))
+
+
+def _is_summary(row: Row, fields: list[str | None]) -> bool:
+    """Sum and Mean are surnames too, but a summary has no file."""
+    return row.is_labelled_as_summary and not ("file" in fields and Path(row.cells[fields.index("file")]).suffix)
 
 
 def _night(row: Row, fields: list[str | None], folder: Path) -> ListedNight:

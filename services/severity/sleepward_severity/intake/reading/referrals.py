@@ -15,7 +15,6 @@ MAX_TABLE_BYTES = 8 << 20
 GRADES = ("normal", "mild", "moderate", "severe")
 GRADE_FROM_AHI = (5, 15, 30)
 _PROBLEMS_SHOWN = 10
-_SUMMARY_ROWS = {"total", "totals", "sum", "mean", "average", "median"}
 _NOT_ANSWERS = ("patient_id", "study", "ahi", "grade")
 
 
@@ -98,8 +97,7 @@ def _with_units_row(table: Table) -> Table:
 
 def _is_summary(row: Row, typed: list[tuple[Column, str]]) -> bool:
     """Sum and Mean are surnames too, but a summary has no sex."""
-    label = " ".join(words(next(filter(None, row.cells), "")))
-    return label in _SUMMARY_ROWS and Answers(typed).intake().sex is None
+    return row.is_labelled_as_summary and Answers(typed).intake().sex is None
 
 
 def _crosses_beside_ticks(table: Table, columns: list[Column | None]) -> list[str]:
