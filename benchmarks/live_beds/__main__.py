@@ -9,6 +9,7 @@ nights. A ward page is open throughout. `--replay` also replays nights at full s
 import argparse
 import asyncio
 import os
+import re
 import sys
 import tempfile
 import time
@@ -119,6 +120,18 @@ class Measurement:
                     process.kill()
             self.replays_s.append(time.monotonic() - started_s)
 
+    async def handling_delays(self, http: httpx.AsyncClient) -> dict[str, tuple[float, float]]:
+        """For each service and live topic, the records so far and the sum of their delays, by its own metrics."""
+        found = {}
+        for service, url in self.stack.urls.items():
+            text = (await http.get(f"{url}/metrics")).text
+            counts, sums = (
+                dict(re.findall(rf'record_delay_seconds_{part}{{topic="sleepward.live.(\w+)"}} (\S+)', text))
+                for part in ("count", "sum")
+            )
+            found |= {f"{service}, {topic}": (float(counts[topic]), float(sums[topic])) for topic in counts}
+        return found
+
     async def run(self, replayed: Path | None) -> None:
         processes = {name: psutil.Process(child.process.pid) for name, child in self.stack.children.items()}
         processes["the senders and this script"] = psutil.Process()
@@ -131,7 +144,9 @@ class Measurement:
                 sending = group.create_task(self.send())
                 await asyncio.sleep(1 + WARM_UP_S)
                 before_s = {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
+                delays_before = await self.handling_delays(http)
                 await sending
+                delays = await self.handling_delays(http)
                 cores = {
                     name: (sum(p.cpu_times()[:2]) - before_s[name]) / self.duration_s for name, p in processes.items()
                 }
@@ -146,6 +161,10 @@ class Measurement:
         self.show([bed.position_s - analysed_s[bed.study] for bed in self.beds if analysed_s.get(bed.study)])
         for name, process in processes.items():
             print(f"  {name}: {cores[name]:.2f} cores, {process.memory_info().rss / 1e6:.0f} MB")
+        for place, (count, sum_s) in delays.items():
+            count_before, sum_before_s = delays_before[place]
+            if count > count_before:
+                print(f"  {place}: handled after a mean of {(sum_s - sum_before_s) / (count - count_before):.2f} s")
         print(f"  in all: {sum(cores.values()):.2f} cores")
 
     def show(self, summary_ages_s: list[float]) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import tempfile
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from sleepward_shared.runtime.records import RawRecord, Source
 from sleepward_shared.settings import Settings
 
 _BATCH_WAIT_S = 0.1
+_FETCH_PAUSE_S = 0.05
 _TICK_S = 0.25
 
 
@@ -53,6 +54,7 @@ class Consumer:
         """Consumes until it is cancelled. It raises on any fault, and the restarted process carries on from Redis."""
         with tempfile.TemporaryDirectory(prefix="sleepward-faust-") as data_dir:
             app = self._faust_app(data_dir)
+            _fetch_steadily(app.consumer)
             app.agent(app.topic(*self._subscription.handlers), name=self._group)(self._consume)
             try:
                 await app.start()
@@ -134,6 +136,21 @@ class Consumer:
             stream_recovery_delay=0,
             stream_wait_empty=False,  # The ledger makes it safe to give up a partition in mid-batch.
         )
+
+
+def _fetch_steadily(consumer: Any) -> None:
+    """Faust has no setting for either of these."""
+    fetch = consumer.getmany
+
+    async def fetch_after_a_pause(timeout: float) -> AsyncIterator[Any]:  # noqa: ASYNC109
+        # It would make a round trip for every chunk, which costs more than analysing one.
+        await asyncio.sleep(_FETCH_PAUSE_S)
+        async for each in fetch(timeout):
+            yield each
+
+    consumer.getmany = fetch_after_a_pause
+    # On a full buffer it would sleep a second, in which the beds fill it again. Without this it just waits for room.
+    consumer.on_buffer_full = lambda _: None
 
 
 def _credentials(settings: Settings) -> faust.SASLCredentials | faust.SSLCredentials | None:

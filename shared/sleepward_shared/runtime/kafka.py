@@ -1,6 +1,7 @@
 """Connects to Kafka, creates the topics and sends messages."""
 
 import asyncio
+import logging
 import ssl
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -26,6 +27,9 @@ _TOPIC_CONFIG = {
     "retention.ms": str(72 * _HOUR_MS),
     "segment.ms": str(12 * _HOUR_MS),  # A segment goes once its newest record has expired.
 }
+
+# It would be said for every connection; docs/operations.md says it once.
+logging.getLogger("aiokafka.conn").addFilter(lambda record: "in the clear" not in str(record.msg))
 
 
 def tls_context(settings: Settings) -> ssl.SSLContext | None:

@@ -70,8 +70,6 @@ def _log_as_json(service: str) -> None:
     logging.captureWarnings(capture=True)
     for package in ("sleepward_shared", f"sleepward_{service}"):
         logging.getLogger(package).setLevel(logging.INFO)
-    # It would be said for every connection; docs/operations.md says it once.
-    logging.getLogger("aiokafka.conn").addFilter(lambda record: "in the clear" not in str(record.msg))
 
 
 async def _serve(name: str, settings: Settings, port: int, build: Callable[[Connections], Service]) -> None:
