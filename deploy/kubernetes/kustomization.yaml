@@ -21,7 +21,7 @@ patches:
 
 images:
   - name: sleepward
-    newName: registry.example.org/sleepward
+    newName: your-registry/sleepward
     newTag: 0.2.0
 
 configMapGenerator:

@@ -1,4 +1,4 @@
-"""Summaries written by hand, for testing the join without any waveform."""
+"""Summaries spelled out, for testing the join without any waveform."""
 
 import numpy as np
 
