@@ -7,8 +7,8 @@ OMP_NUM_THREADS=1 python -m benchmarks.alerts cost
 """
 
 import asyncio
+import shutil
 import statistics
-import tarfile
 import tempfile
 import time
 from collections import Counter
@@ -168,8 +168,8 @@ async def handler_cost(redis_url: str, signals: Mapping[Channel, Any]) -> None:
 
 
 def ecg_records(data: Path, name: str) -> Iterator[Record]:
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(data / "ecg" / f"{name}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.unpack_archive(data / "ecg" / f"{name}.tar.xz", folder)
         yield from read_folder(Path(folder) / name)
 
 

@@ -1,5 +1,5 @@
 import os
-import tarfile
+import shutil
 from pathlib import Path
 
 import pytest
@@ -40,8 +40,7 @@ def real_ecg(real_data, tmp_path_factory):
 
     def unpack(name):
         if not (root / name).exists():
-            with tarfile.open(real_data / "ecg" / f"{name}.tar.xz") as archive:
-                archive.extractall(root, filter="data")
+            shutil.unpack_archive(real_data / "ecg" / f"{name}.tar.xz", root)
         return root / name
 
     return unpack

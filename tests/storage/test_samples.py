@@ -5,7 +5,6 @@ first.tar.xz is from the first release. second.tar.xz adds users, alerts, edits,
 
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import msgspec
@@ -22,8 +21,7 @@ from tests.support.users import PASSWORD
 
 class Sample:
     def __init__(self, name, folder):
-        with tarfile.open(Path(__file__).with_name("samples") / f"{name}.tar.xz") as packed:
-            packed.extractall(folder, filter="data")
+        shutil.unpack_archive(Path(__file__).with_name("samples") / f"{name}.tar.xz", folder)
         self.name, self.folder = name, folder
         self.kafka = msgspec.msgpack.decode((folder / "kafka.msgpack").read_bytes())
         reports = json.loads((folder / "reports.json").read_text())
