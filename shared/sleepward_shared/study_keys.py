@@ -7,5 +7,10 @@ LOST_KEY = "lost"  # A set of the studies that Redis lost, and that had no usabl
 PUSH_RECEIVED_KEY = "push:received_s"  # A sorted set: how far each pushed night has been received.
 
 
+def study_key(study: str, *parts: str) -> str:
+    """The study's hash or, with `parts`, a key beside it. Erasure and backups find both by this shape."""
+    return ":".join(("study", study, *parts))
+
+
 def push_night_key(study: str) -> str:
     return f"push:night:{study}"

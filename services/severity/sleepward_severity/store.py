@@ -31,7 +31,7 @@ from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.errors import ConflictError, ErasedError, NotFoundError
 from sleepward_shared.messages import Lane
 from sleepward_shared.registration import StudyProgress
-from sleepward_shared.study_keys import LOST_KEY, UNCOPIED_KEY
+from sleepward_shared.study_keys import LOST_KEY, UNCOPIED_KEY, study_key
 
 logger = logging.getLogger(__name__)
 
@@ -42,10 +42,6 @@ INDEX_KEYS = (INDEX_KEY, *(shelf.key for shelf in Shelf))  # Sorted sets of stud
 _ZLIB_START = b"x"  # The first release stored plain JSON objects and MessagePack maps, which never start so.
 
 _Fields = dict[str, bytes]
-
-
-def _key(study_id: str) -> str:
-    return f"study:{study_id}"
 
 
 def _unpacked(stored: bytes) -> bytes:
@@ -61,7 +57,7 @@ class StudyStore:
         """Applies `step` atomically, again if another writer came between. If it raises, nothing is stored."""
 
         async def attempt(transaction: Pipeline) -> Study:
-            stored = cast(bytes | None, await transaction.hget(_key(study_id), "study"))
+            stored = cast(bytes | None, await transaction.hget(study_key(study_id), "study"))
             before = codec.decode(_unpacked(stored), Study) if stored else Study(study_id)
             study = step(before)
             if study == before:
@@ -79,7 +75,9 @@ class StudyStore:
                 transaction.sadd(OUTBOX_KEY, f"{study_id} {secrets.token_hex(8)}")
             return study
 
-        return cast(Study, await self._redis.transaction(attempt, _key(study_id), ERASED_KEY, value_from_callable=True))
+        return cast(
+            Study, await self._redis.transaction(attempt, study_key(study_id), ERASED_KEY, value_from_callable=True)
+        )
 
     async def sign(
         self, study_id: str, request: SignRequest, by: Author, files_of: Callable[[Study, Document], _Fields]
@@ -100,11 +98,11 @@ class StudyStore:
                 fields[f"signed:{signature.version}:{name}"] = zlib.compress(content)
             await self._write(transaction, study, headline, fields)
             # Most signed studies never change again, and need no second copy of their report until they do.
-            transaction.hdel(_key(study_id), "report")
+            transaction.hdel(study_key(study_id), "report")
             transaction.sadd(UNCOPIED_KEY, study_id)
             return signed
 
-        return cast(Document, await self._redis.transaction(attempt, _key(study_id), value_from_callable=True))
+        return cast(Document, await self._redis.transaction(attempt, study_key(study_id), value_from_callable=True))
 
     async def migrate(self) -> None:
         """Lists the studies that an earlier release stored. Their reports keep their figures, and gain `urgent`."""
@@ -117,7 +115,7 @@ class StudyStore:
 
         for study_id in cast(list[bytes], await self._redis.zdiff([INDEX_KEY, Shelf.ALL.key])):
             try:
-                await self._redis.transaction(partial(attempt, study_id.decode()), _key(study_id.decode()))
+                await self._redis.transaction(partial(attempt, study_id.decode()), study_key(study_id.decode()))
             except RedisError:
                 raise
             except Exception:
@@ -199,7 +197,7 @@ class StudyStore:
     async def _write(transaction: Pipeline, study: Study, headline: Headline, fields: _Fields) -> None:
         created_s = await transaction.zscore(INDEX_KEY, study.id) or time.time()
         transaction.multi()  # type: ignore[no-untyped-call]
-        transaction.hset(_key(study.id), items=[each for field in fields.items() for each in field])
+        transaction.hset(study_key(study.id), items=[each for field in fields.items() for each in field])
         if study.continued_as:
             for key in INDEX_KEYS:
                 transaction.zrem(key, study.id)
@@ -212,23 +210,23 @@ class StudyStore:
 
     @staticmethod
     async def _current(redis: Redis, study_id: str) -> tuple[Study, Document] | None:
-        stored, report_json = cast(list[bytes | None], await redis.hmget(_key(study_id), ["study", "report"]))
+        stored, report_json = cast(list[bytes | None], await redis.hmget(study_key(study_id), ["study", "report"]))
         if stored is None:
             return None
         study = codec.decode(_unpacked(stored), Study)
         if report_json:
             return study, Document.of(study, _unpacked(report_json))
-        signed = cast(bytes | None, await redis.hget(_key(study_id), f"signed:{len(study.review.signatures)}"))
+        signed = cast(bytes | None, await redis.hget(study_key(study_id), f"signed:{len(study.review.signatures)}"))
         return (study, Document.of(study, codec.decode(_unpacked(signed), Document).report_json)) if signed else None
 
     async def _field(self, study_id: str, name: str) -> bytes | None:
-        stored = cast(bytes | None, await self._redis.hget(_key(study_id), name))
+        stored = cast(bytes | None, await self._redis.hget(study_key(study_id), name))
         return _unpacked(stored) if stored else None
 
     async def _of_each(self, study_ids: Sequence[str], name: str) -> list[bytes]:
         async with self._redis.pipeline(transaction=False) as reads:
             for study_id in study_ids:
-                reads.hget(_key(study_id), name)
+                reads.hget(study_key(study_id), name)
             return [stored for stored in await reads.execute() if stored]
 
 

@@ -15,7 +15,7 @@ from sleepward_severity.alerts.status import BedStatus
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.errors import NotFoundError
 from sleepward_shared.runtime.ledger import Write
-from sleepward_shared.study_keys import UNCOPIED_KEY
+from sleepward_shared.study_keys import UNCOPIED_KEY, study_key
 
 LIVE_KEY = "live"  # A set of the studies that are streaming in the live lane.
 ALERTED_KEY = "alerted"  # A set of the studies that may have an open alert.
@@ -65,12 +65,8 @@ class WardView:
     alerts: list[Alert]  # The open ones, of ended nights too: the unacknowledged first, then by priority and age.
 
 
-def _key(study_id: str, name: str) -> str:
-    return f"study:{study_id}:{name}"
-
-
 def bed_write(study_id: str, bed: bytes) -> Write:
-    return Write(study_id, "SET", _key(study_id, "watch"), [bed, "EX", _STATE_LIFE_S])
+    return Write(study_id, "SET", study_key(study_id, "watch"), [bed, "EX", _STATE_LIFE_S])
 
 
 class AlertStore:
@@ -79,7 +75,7 @@ class AlertStore:
 
     async def ward(self) -> WardView:
         live, alerted = await self.live(), await self.alerted()
-        stored = await self._redis.mget([_key(study_id, "status") for study_id in live]) if live else []
+        stored = await self._redis.mget([study_key(study_id, "status") for study_id in live]) if live else []
         statuses = {
             study_id: msgspec.json.decode(status, type=BedStatus) if status else BedStatus(study=study_id)
             for study_id, status in zip(live, stored, strict=True)
@@ -90,7 +86,7 @@ class AlertStore:
 
     async def status(self, study_id: str) -> BedStatus | None:
         """None before a live bed's first data, after its night, and for a replay."""
-        stored = await self._redis.get(_key(study_id, "status"))
+        stored = await self._redis.get(study_key(study_id, "status"))
         return msgspec.json.decode(stored, type=BedStatus) if stored else None
 
     async def history(self, study_id: str) -> list[Alert]:
@@ -99,7 +95,7 @@ class AlertStore:
 
     async def acknowledge(self, study_id: str, alert_id: str, by: str) -> Alert:
         """The first acknowledgement stands."""
-        keys = _key(study_id, "alerts"), _key(study_id, "acknowledgements"), UNCOPIED_KEY
+        keys = study_key(study_id, "alerts"), study_key(study_id, "acknowledgements"), UNCOPIED_KEY
         acknowledgement = msgspec.json.encode(_Acknowledgement(by, datetime.now(UTC)))
         await self._redis.eval(_ACKNOWLEDGE, 3, *keys, alert_id, acknowledgement, study_id)
         for alert in await self._alerts_of([study_id]):
@@ -108,20 +104,20 @@ class AlertStore:
         raise NotFoundError("The study has no such alert.")
 
     async def bed(self, study_id: str) -> bytes | None:
-        return cast(bytes | None, await self._redis.get(_key(study_id, "watch")))
+        return cast(bytes | None, await self._redis.get(study_key(study_id, "watch")))
 
     async def put_statuses(self, statuses: Sequence[BedStatus]) -> None:
         if statuses:
-            lines = [f"{s.study} {_key(s.study, 'status')} ".encode() + msgspec.json.encode(s) for s in statuses]
+            lines = [f"{s.study} {study_key(s.study, 'status')} ".encode() + msgspec.json.encode(s) for s in statuses]
             await self._redis.eval(_PUT_STATUSES, 2, LIVE_KEY, ERASED_KEY, _STATE_LIFE_S, b"\n".join(lines))
 
     async def drop_statuses(self, study_ids: Collection[str]) -> None:
         if study_ids:
-            await self._redis.delete(*(_key(study_id, "status") for study_id in study_ids))
+            await self._redis.delete(*(study_key(study_id, "status") for study_id in study_ids))
 
     async def put_alerts(self, study_id: str, alerts: Sequence[Alert], bed: bytes = b"") -> list[Alert]:
         """Stores them in one step with the bed's state, if that is given. Gives those that are new."""
-        keys = [ERASED_KEY, ALERTED_KEY, UNCOPIED_KEY, _key(study_id, "alerts"), _key(study_id, "watch")]
+        keys = [ERASED_KEY, ALERTED_KEY, UNCOPIED_KEY, study_key(study_id, "alerts"), study_key(study_id, "watch")]
         latest = {alert.id: alert for alert in alerts}
         pairs = [each for alert in latest.values() for each in (alert.id, msgspec.json.encode(alert))]
         new = await self._redis.eval(_PUT_ALERTS, len(keys), *keys, study_id, bed, _STATE_LIFE_S, *pairs)
@@ -141,12 +137,14 @@ class AlertStore:
             transaction.multi()  # type: ignore[no-untyped-call]
             for alert in alerts:
                 if alert.is_active:
-                    transaction.hset(_key(study_id, "alerts"), alert.id, msgspec.json.encode(alert.ended_at(end_s)))
+                    transaction.hset(
+                        study_key(study_id, "alerts"), alert.id, msgspec.json.encode(alert.ended_at(end_s))
+                    )
                     transaction.sadd(UNCOPIED_KEY, study_id)
             if not any(alert.ended_at(end_s).is_open for alert in alerts):
                 transaction.srem(ALERTED_KEY, study_id)
 
-        await self._redis.transaction(attempt, _key(study_id, "alerts"))
+        await self._redis.transaction(attempt, study_key(study_id, "alerts"))
 
     async def _members(self, key: str) -> list[str]:
         return sorted(member.decode() for member in cast(set[bytes], await self._redis.smembers(key)))
@@ -154,8 +152,8 @@ class AlertStore:
     async def _alerts_of(self, study_ids: Sequence[str]) -> list[Alert]:
         async with self._redis.pipeline(transaction=False) as reads:
             for study_id in study_ids:
-                reads.hgetall(_key(study_id, "alerts"))
-                reads.hgetall(_key(study_id, "acknowledgements"))
+                reads.hgetall(study_key(study_id, "alerts"))
+                reads.hgetall(study_key(study_id, "acknowledgements"))
             stored = await reads.execute()
         return [
             _acknowledged(msgspec.json.decode(alert, type=Alert), acknowledgements.get(alert_id))

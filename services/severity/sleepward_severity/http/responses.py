@@ -1,6 +1,6 @@
 """The answers that pages give."""
 
-from fastapi import Request, status
+from fastapi import Request, Response, status
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from sleepward_severity.page.render import render
@@ -13,3 +13,8 @@ def page(request: Request, template: str, status_code: int = status.HTTP_200_OK,
 
 def see_other(path: str) -> RedirectResponse:
     return RedirectResponse(path, status.HTTP_303_SEE_OTHER)
+
+
+def download(content: bytes, media_type: str, name: str) -> Response:
+    """`name` is made of study ids and fixed words, so it needs no quoting."""
+    return Response(content, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})

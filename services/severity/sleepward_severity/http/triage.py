@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from sleepward_severity.http.dependencies import AppResources, Resources
-from sleepward_severity.http.responses import page
+from sleepward_severity.http.responses import download, page
 from sleepward_severity.http.uploads import read_form, read_upload
 from sleepward_severity.intake.network.model import load_model
 from sleepward_severity.intake.reading.documents import intake_from_form, parse_referrals
@@ -63,8 +63,7 @@ async def _rank(request: Request, resources: Resources) -> WaitingList:
 
 
 def _download(waiting: WaitingList) -> Response:
-    headers = {"Content-Disposition": 'attachment; filename="waiting-list.csv"'}
-    return Response(as_csv(waiting), headers=headers, media_type="text/csv")
+    return download(as_csv(waiting), "text/csv", "waiting-list.csv")
 
 
 def _page(

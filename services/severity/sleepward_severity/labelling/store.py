@@ -19,7 +19,7 @@ from redis.asyncio.client import Pipeline
 from sleepward_severity.labelling.strips import Answer, LabelledStrip, RhythmClass, Strip
 from sleepward_shared.erasure import ERASED_KEY
 from sleepward_shared.errors import ConflictError
-from sleepward_shared.study_keys import UNCOPIED_KEY
+from sleepward_shared.study_keys import UNCOPIED_KEY, study_key
 
 LABELLED_KEY = "labelling:studies"
 ORDER_KEY = "labelling:order"
@@ -33,7 +33,7 @@ class Progress(msgspec.Struct, frozen=True):
 
 
 def _key(study_id: str) -> str:
-    return f"study:{study_id}:strips"
+    return study_key(study_id, "strips")
 
 
 class LabelStore:

@@ -8,7 +8,7 @@ import msgspec
 from redis.asyncio import Redis
 
 from sleepward_severity.recovery.erasing import ERASING_KEY, members
-from sleepward_shared.study_keys import COPYING_KEY, LOST_KEY, UNCOPIED_KEY
+from sleepward_shared.study_keys import COPYING_KEY, LOST_KEY, UNCOPIED_KEY, study_key
 
 logger = logging.getLogger(__name__)
 
@@ -75,5 +75,5 @@ async def mark_as_read(redis: Redis) -> None:
     """A lost study stays named until it is back, or erased."""
     await redis.delete(UNREAD_KEY)
     for study in await members(redis, LOST_KEY):
-        if await redis.exists(f"study:{study}"):
+        if await redis.exists(study_key(study)):
             await redis.srem(LOST_KEY, study)

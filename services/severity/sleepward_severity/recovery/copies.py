@@ -16,7 +16,7 @@ from sleepward_severity.review.shelves import Shelf
 from sleepward_severity.store import INDEX_KEYS, OUTBOX_KEY
 from sleepward_severity.ward.stay import WAITING_KEY
 from sleepward_shared.durable import make_folder, write_atomically
-from sleepward_shared.study_keys import PUSH_RECEIVED_KEY, push_night_key
+from sleepward_shared.study_keys import PUSH_RECEIVED_KEY, push_night_key, study_key
 
 FILE_NAME = "study.msgpack"
 # The structures across studies in which a study's id may stand.
@@ -32,7 +32,7 @@ class StudyCopy(msgspec.Struct, frozen=True):
 
     @property
     def exists(self) -> bool:
-        return any(key.name.decode() == f"study:{self.study}" for key in self.keys)
+        return any(key.name.decode() == study_key(self.study) for key in self.keys)
 
     @property
     def stamp(self) -> int:
@@ -72,7 +72,7 @@ class CopyFiles:
 
 
 def stamp_key(study: str) -> str:
-    return f"study:{study}:copied"
+    return study_key(study, "copied")
 
 
 def study_of(key: str) -> str | None:
@@ -93,7 +93,7 @@ def by_study(keys: Iterable[str]) -> dict[str, list[str]]:
 
 async def keys_of(redis: Redis, study: str) -> set[str]:
     """Some of them may not exist."""
-    return {f"study:{study}", stamp_key(study), push_night_key(study), *await key_names(redis, f"study:{study}:*")}
+    return {study_key(study), stamp_key(study), push_night_key(study), *await key_names(redis, study_key(study, "*"))}
 
 
 def queue_reads(transaction: Pipeline, study: str, keys: Collection[str]) -> None:
@@ -113,7 +113,7 @@ def copy_from(study: str, replies: Sequence[Any]) -> StudyCopy:
 
 
 def remove(transaction: Pipeline, study: str, keys: Collection[str]) -> None:
-    transaction.delete(f"study:{study}", *keys)
+    transaction.delete(study_key(study), *keys)
     for name in SORTED_SETS:
         transaction.zrem(name, study)
     for name in SETS:

@@ -26,7 +26,7 @@ from sleepward_shared.durable import make_folder, write_atomically
 from sleepward_shared.erasure import ERASED_KEY, Tombstones
 from sleepward_shared.errors import ConflictError, NotFoundError, OutageError, SleepwardError
 from sleepward_shared.runtime.rollback import STAMP_FILE, STAMP_KEY, archive_stamp, is_rolled_back, redis_stamp
-from sleepward_shared.study_keys import COPYING_KEY, LOST_KEY, UNCOPIED_KEY
+from sleepward_shared.study_keys import COPYING_KEY, LOST_KEY, UNCOPIED_KEY, study_key
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ class Keeper:
         if not await self.knows(study):
             raise NotFoundError("There is no such study.")
         stored = await self._store.study(study)
-        if stored and (successor := stored.continued_as) and await self._redis.exists(f"study:{successor}"):
+        if stored and (successor := stored.continued_as) and await self._redis.exists(study_key(successor)):
             raise ConflictError(f"This admission's patient data is now in the study {successor}. Erase that first.")
         try:
             async with self._locked():
@@ -106,7 +106,7 @@ class Keeper:
 
     async def knows(self, study: str) -> bool:
         return bool(
-            await self._redis.exists(f"study:{study}") or (self._dir / study).is_dir() or self._tombstones.covers(study)
+            await self._redis.exists(study_key(study)) or (self._dir / study).is_dir() or self._tombstones.covers(study)
         )
 
     async def _keep_copying(self) -> None:
@@ -171,7 +171,7 @@ class Keeper:
             for study in studies:
                 # A change from here on marks the study anew, and a crash leaves it in the second set.
                 await self._redis.smove(UNCOPIED_KEY, COPYING_KEY, study)
-                transaction.eval(_STAMP_STUDY, 2, f"study:{study}", copies.stamp_key(study), stamp)
+                transaction.eval(_STAMP_STUDY, 2, study_key(study), copies.stamp_key(study), stamp)
                 copies.queue_reads(transaction, study, await copies.keys_of(self._redis, study))
                 reply_ends.append(len(transaction))
             try:

@@ -18,7 +18,7 @@ from sleepward_severity.recovery.sealing import DamagedCopyError
 from sleepward_severity.store import StudyStore
 from sleepward_shared.archive import StudyArchive, archived_studies
 from sleepward_shared.erasure import ERASED_KEY
-from sleepward_shared.study_keys import LOST_KEY, PUSH_RECEIVED_KEY
+from sleepward_shared.study_keys import LOST_KEY, PUSH_RECEIVED_KEY, study_key
 
 
 async def rebuild(redis: Redis, store: StudyStore, archive_dir: Path, redis_stamp: int) -> Recovery:
@@ -39,9 +39,9 @@ async def rebuild(redis: Redis, store: StudyStore, archive_dir: Path, redis_stam
         except DamagedCopyError:
             lost.append(study)
             continue
-        if copy is None and f"study:{study}" not in keys:
+        if copy is None and study_key(study) not in keys:
             lost.append(study)
-        elif copy and (f"study:{study}" not in keys or copy.stamp > int(await redis.get(stamp_key(study)) or 0)):
+        elif copy and (study_key(study) not in keys or copy.stamp > int(await redis.get(stamp_key(study)) or 0)):
             await copy.put_back(redis, keys)
             rebuilt += 1
     if lost:

@@ -6,6 +6,7 @@ import msgspec
 from redis.asyncio import Redis
 
 from sleepward_shared.erasure import ERASED_KEY
+from sleepward_shared.study_keys import study_key
 
 _SAVE_IF_STORED = """
 if redis.call('SISMEMBER', KEYS[1], ARGV[1]) == 1 or redis.call('EXISTS', KEYS[2]) == 0 then return 0 end
@@ -22,7 +23,7 @@ class Draft(msgspec.Struct, frozen=True):
 
 class Drafts:
     def __init__(self, redis: Redis, study_id: str) -> None:
-        self._redis, self._study_id, self._key = redis, study_id, f"study:{study_id}:drafts"
+        self._redis, self._study_id, self._key = redis, study_id, study_key(study_id, "drafts")
 
     async def of(self, user: str) -> Draft | None:
         stored = await self._redis.hget(self._key, user)
@@ -30,7 +31,7 @@ class Drafts:
 
     async def save(self, user: str, draft: Draft) -> bool:
         """False where there is no such study."""
-        keys = ERASED_KEY, f"study:{self._study_id}", self._key
+        keys = ERASED_KEY, study_key(self._study_id), self._key
         return bool(await self._redis.eval(_SAVE_IF_STORED, 3, *keys, self._study_id, user, msgspec.json.encode(draft)))
 
     async def discard(self, user: str) -> None:

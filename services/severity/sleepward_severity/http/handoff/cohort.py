@@ -7,8 +7,7 @@ from fastapi import APIRouter, Request, Response
 from sleepward_severity.handoff.cohort import Population, Row, cohort_csv, cohort_row, population_of, why_unfit
 from sleepward_severity.handoff.pseudonyms import Pseudonyms
 from sleepward_severity.http.dependencies import AppResources, Resources
-from sleepward_severity.http.handoff.downloads import download
-from sleepward_severity.http.responses import page
+from sleepward_severity.http.responses import download, page
 from sleepward_severity.intake.reading.referrals import MAX_REFERRALS
 from sleepward_shared.errors import NotFoundError
 from sleepward_shared.runtime.auth import Permission, audit_studies, needs

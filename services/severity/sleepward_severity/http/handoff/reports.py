@@ -10,7 +10,7 @@ from sleepward_severity.handoff.fhir import fhir_bundle
 from sleepward_severity.handoff.files import File, make_file
 from sleepward_severity.handoff.pseudonyms import Pseudonyms
 from sleepward_severity.http.dependencies import AppResources, Resources
-from sleepward_severity.http.handoff.downloads import download
+from sleepward_severity.http.responses import download
 from sleepward_severity.review.document import Document
 from sleepward_severity.study import Study
 from sleepward_shared.errors import ConflictError

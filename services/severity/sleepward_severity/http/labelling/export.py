@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from sleepward_severity.handoff.pseudonyms import Pseudonyms
 from sleepward_severity.http.dependencies import AppResources
-from sleepward_severity.http.handoff.downloads import download
+from sleepward_severity.http.responses import download
 from sleepward_severity.labelling.export import FOLDER, labels_zip
 from sleepward_severity.labelling.store import LabelStore
 from sleepward_shared.runtime.auth import Permission, audit_studies, needs
