@@ -251,9 +251,10 @@ def test_a_finished_nights_working_state_is_freed(site, open_ward, study):
     until_idle(site)
 
     site.until(lambda: not redis.keys("work:*:features"))
-    left = [*redis.keys("work:*"), *redis.keys("study:*:watch")]
-    assert left
-    assert all(redis.strlen(key) < 400 and redis.ttl(key) > 0 for key in left)
+    # The alert rules' marker also says where each stream ended. A running bed's state is over 1,000 bytes.
+    for pattern, marker_bytes in (("work:*", 400), ("study:*:watch", 600)):
+        assert (left := redis.keys(pattern))
+        assert [key for key in left if redis.strlen(key) >= marker_bytes or redis.ttl(key) < 0] == []
     assert not redis.keys("study:*:status")
 
 
