@@ -206,7 +206,11 @@ class StudyStore:
             shelve(transaction, headline, created_s)
         (transaction.sadd if study.is_waiting else transaction.srem)(WAITING_KEY, study.id)
         is_live = study.scoring and study.scoring.lane is Lane.LIVE and study.scoring.awaits_samples
-        (transaction.sadd if is_live else transaction.srem)(LIVE_KEY, study.id)
+        if is_live:
+            transaction.sadd(LIVE_KEY, study.id)
+        else:
+            transaction.srem(LIVE_KEY, study.id)
+            transaction.delete(study_key(study.id, "status"))
 
     @staticmethod
     async def _current(redis: Redis, study_id: str) -> tuple[Study, Document] | None:
