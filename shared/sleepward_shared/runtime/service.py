@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import signal
 import socket
 import sys
@@ -55,7 +56,8 @@ def serve(name: str, settings: Settings, port: int, build: Callable[[Connections
             # redis-py first quotes the command, which may hold a patient's id.
             cause = f"Redis cannot be used: {cause.rpartition('caused error: ')[2]}"
         logging.getLogger(__name__).critical(cause, exc_info=not isinstance(error, SleepwardError | RedisError))
-        sys.exit(1)
+        # Faust's threads can outlive a broker outage. `sys.exit` would wait for them, and nothing would restart us.
+        os._exit(1)
 
 
 def _log_as_json(service: str) -> None:
